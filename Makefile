@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# `make try` writes nothing outside the checkout, so the tools' caches and scratch files stay in it.
+LOCAL := TMPDIR="$$PWD/.cache/tmp" XDG_CACHE_HOME="$$PWD/.cache" PIP_CACHE_DIR="$$PWD/.cache/pip" \
+	CUDA_CACHE_PATH="$$PWD/.cache/cuda" ANSIBLE_HOME="$$PWD/.cache/ansible" ANSIBLE_CONFIG="$$PWD/ansible.cfg" \
+	ANSIBLE_REMOTE_TMP="$$PWD/.cache/tmp"
+WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
+
+.PHONY: try setup test lint gpu-check benchmark docs dist
+
+try: setup
+	@rm -f reports/summary.txt
+	@$(LOCAL) $(BIN)/ansible-playbook -i inventories/local playbooks/site.yml; status=$$?; \
+	if [ -f reports/summary.txt ]; then cat reports/summary.txt; echo "Report: $$PWD/reports/index.html"; fi; \
+	exit $$status
+
+setup: .venv/ready
+
+.venv/ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' || \
+		{ echo "ampnode needs Python 3.10 or newer. Name one with: make PYTHON=/path/to/python3"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || \
+		{ echo "Python's venv module is missing. On Debian and Ubuntu: sudo apt-get install python3-venv"; exit 1; }
+	@echo "Installing Ansible and the test tools into .venv (a minute or two)..."
+	@mkdir -p .cache/tmp
+	@$(LOCAL) $(PYTHON) -m venv .venv
+	@$(LOCAL) $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	@touch $@
+
+test: lint
+	$(WITH_TOOLS) pytest --numprocesses 2 --dist loadgroup --ignore tests/gpu
+
+lint: setup
+	$(BIN)/ruff check . tests/rig/with-gpus
+	$(BIN)/ruff format --check . tests/rig/with-gpus
+	MYPYPATH=module_utils $(BIN)/mypy --explicit-package-bases -p ampnode -p action_plugins -p tools -p benchmarks
+	MYPYPATH=.. $(BIN)/mypy --explicit-package-bases library
+	$(WITH_TOOLS) ansible-lint --offline
+
+gpu-check:
+	$(PYTHON) -m pytest -p no:cacheprovider --capture no tests/gpu
+
+benchmark: setup
+	PYTHONPATH=tests $(BIN)/python benchmarks/rehearsal.py
+
+docs: setup
+	$(BIN)/python tools/reference.py
+
+dist: setup
+	$(BIN)/ansible-galaxy collection build --force --output-path dist
+	$(BIN)/python -m build --no-isolation --outdir dist

@@ -1,0 +1,23 @@
+---
+# Only hosts that pass the gate reach the second play. Use ampnode.gpu.select and ampnode.gpu.gate
+# as the names where the collection is installed.
+- name: Fail if there is no host to judge
+  ansible.builtin.import_playbook: ../playbooks/select.yml
+
+- name: Judge the nodes
+  hosts: gpu
+  gather_facts: false
+  # any_errors_fatal: true  # deploy to none unless all are a go
+  roles:
+    - role: gate
+
+- name: Deploy
+  hosts: gpu
+  gather_facts: false
+  tags: [deploy]
+  tasks:
+    - name: Put your own deployment here
+      ansible.builtin.copy:
+        content: "{{ inventory_hostname }} was judged: {{ gate_outcome.verdict }}\n"
+        dest: "{{ deploy_marker | default('~/deployed.txt') }}"
+        mode: "0644"

@@ -1,0 +1,77 @@
+#!/usr/bin/python
+
+DOCUMENTATION = r"""
+module: ampnode_facts
+short_description: Inspect a GPU node
+description:
+  - Reads the OS, CPU, memory, limits, huge pages, network interfaces, and the NVIDIA GPUs both on the PCI bus
+    and through NVML. It changes nothing and needs nothing on the node but Python 3.9.
+  - What cannot be read is null, with the reason under C(unknown).
+author: The ampnode project
+options:
+  root:
+    description: Read C(proc), C(sys) and C(etc) under this folder.
+    type: path
+    default: /
+  prefix:
+    description: The folder under which ampnode writes its files, where that is not O(root).
+    type: path
+    default: ""
+  sysctl_keys:
+    description: Keys to read besides those that ampnode plans.
+    type: list
+    elements: str
+    default: []
+  pynvml:
+    description: Filled in on the controller, whose pynvml travels with the module.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Inspect the node
+  ampnode.gpu.ampnode_facts:
+
+- name: Show its GPUs
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts['ampnode']['gpus'] | map(attribute='name') }}"
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The facts.
+  returned: success
+  type: dict
+  contains:
+    ampnode:
+      description: The node, as C(ampnode inspect --json) prints it.
+      type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.ampnode.errors import InputError
+from ..module_utils.ampnode.node.nvml import unpack
+from ..module_utils.ampnode.node.observe import observe
+from ..module_utils.ampnode.records import to_json
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "root": {"type": "path", "default": "/"},
+            "prefix": {"type": "path", "default": ""},
+            "sysctl_keys": {"type": "list", "elements": "str", "default": []},
+            "pynvml": {"type": "str", "no_log": True},
+        },
+        supports_check_mode=True,
+    )
+    given = module.params
+    try:
+        node = observe(unpack(given["pynvml"]), given["root"], given["prefix"], given["sysctl_keys"])
+    except InputError as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(changed=False, ansible_facts={"ampnode": to_json(node)})
+
+
+if __name__ == "__main__":
+    main()

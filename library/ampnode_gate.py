@@ -1,0 +1,146 @@
+#!/usr/bin/python
+
+DOCUMENTATION = r"""
+module: ampnode_gate
+short_description: Judge whether a node trains in mixed precision
+description:
+  - Inspects the node afresh and runs the smoke job on every GPU at once. The node needs Python 3.9 for the
+    module, and an interpreter with PyTorch 2.0 or newer for the job.
+  - The task fails unless the verdict is a go. A host that cannot be reached gets the verdict C(error).
+  - In check mode no job runs. The verdict is then C(error), the node is not ready, and the task does not fail.
+author: The ampnode project
+options:
+  level:
+    description: How deep to look. V(health) starts no job.
+    type: str
+    choices: [health, quick, standard, deep]
+    default: standard
+  python:
+    description: The interpreter to judge. A leading C(~) is the home of the job's user.
+    type: str
+    default: /opt/ampnode/pytorch/current/bin/python
+  framework:
+    description: What to train with.
+    type: str
+    choices: [pytorch]
+    default: pytorch
+  rehearse:
+    description: Where there is no GPU, run the job on the CPU. Such a node is never ready.
+    type: bool
+    default: false
+  expect_gpus:
+    description: Fail unless NVML shows this many GPUs.
+    type: int
+  strict:
+    description: Make the verdict C(warn) a no go.
+    type: bool
+    default: false
+  timeout:
+    description: Seconds for the whole gate. The default depends on the level.
+    type: float
+  allow_busy:
+    description: Also load GPUs that run someone's job.
+    type: bool
+    default: false
+  seed:
+    description: Seed of the job's model and data.
+    type: int
+    default: 0
+  user:
+    description: Who runs the job; by default the user that Ansible logs in as. Another user needs C(become).
+    type: str
+  login:
+    description:
+      - Start the job in a new login, with the limits and the profile that its user gets today.
+      - When false, and O(user) is not given, the job inherits the module's own user and environment.
+    type: bool
+    default: true
+  wishes:
+    description: The tuning to expect, as for M(ampnode.gpu.ampnode_plan).
+    type: dict
+    default: {}
+  report_dir:
+    description: A folder on the controller in which to save the result as C(HOST.json).
+    type: path
+  pynvml:
+    description: Filled in on the controller, whose pynvml travels with the module.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Stop here unless all eight GPUs train
+  ampnode.gpu.ampnode_gate:
+    python: /opt/conda/envs/train/bin/python
+    expect_gpus: 8
+"""
+
+RETURN = r"""
+verdict:
+  description: One of C(pass), C(warn), C(fail), C(error) and C(rehearsal).
+  returned: always
+  type: str
+go:
+  description: Whether deployment may go on.
+  returned: always
+  type: bool
+ready:
+  description: Whether it is a go and every GPU trained in this run.
+  returned: always
+  type: bool
+dry_run:
+  description: Whether the host answered and check mode alone kept the gate from running.
+  returned: always
+  type: bool
+result:
+  description: The whole result, as C(ampnode gate --json) prints it.
+  returned: always
+  type: dict
+path:
+  description: Where the result was saved.
+  returned: with O(report_dir)
+  type: str
+"""
+
+import os
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.ampnode.errors import InputError
+from ..module_utils.ampnode.gate.options import FRAMEWORKS, LEVELS, Options
+from ..module_utils.ampnode.gate.run import run_gate
+from ..module_utils.ampnode.node.nvml import unpack
+from ..module_utils.ampnode.records import to_json
+from ..module_utils.ampnode.tuning.wishes import read_wishes
+
+
+def main() -> None:
+    # The action plugin has already used `login` and `report_dir`.
+    module = AnsibleModule(
+        argument_spec={
+            "level": {"type": "str", "choices": list(LEVELS), "default": Options.level},
+            "python": {"type": "str", "default": Options.python},
+            "framework": {"type": "str", "choices": FRAMEWORKS, "default": Options.framework},
+            "rehearse": {"type": "bool", "default": False},
+            "expect_gpus": {"type": "int"},
+            "strict": {"type": "bool", "default": False},
+            "timeout": {"type": "float"},
+            "allow_busy": {"type": "bool", "default": False},
+            "seed": {"type": "int", "default": Options.seed},
+            "user": {"type": "str"},
+            "wishes": {"type": "dict", "default": {}},
+            "pynvml": {"type": "str", "no_log": True},
+        }
+    )
+    given = dict(module.params)
+    pynvml, wishes = unpack(given.pop("pynvml")), given.pop("wishes")
+    if given["python"].startswith("~/"):
+        given["python"] = os.path.expanduser(f"~{given['user'] or ''}") + given["python"][1:]
+    try:
+        result = run_gate(Options(**given), read_wishes(wishes), pynvml)
+    except InputError as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(changed=False, result=to_json(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+#!/usr/bin/python
+
+DOCUMENTATION = r"""
+module: ampnode_report
+short_description: Write the fleet's reports on the controller
+description:
+  - Makes C(summary.json), C(summary.txt), C(junit.xml) and C(index.html) from the results that
+    M(ampnode.gpu.ampnode_gate) saved in this run of C(ansible-playbook).
+  - A host with no such result gets the verdict C(error), in its own file too. Run first, it so withdraws the
+    verdicts of earlier runs.
+  - It contacts no host, and writes in check mode too.
+author: The ampnode project
+options:
+  hosts:
+    description: The inventory names of the hosts that this run must judge.
+    type: list
+    elements: str
+    required: true
+  report_dir:
+    description: The folder. A relative one lies in the controller's working folder.
+    type: path
+    default: reports
+  level:
+    description: The level to record for a host that has no result.
+    type: str
+    default: standard
+"""
+
+EXAMPLES = r"""
+- name: Write the fleet's reports
+  ampnode.gpu.ampnode_report:
+    hosts: "{{ ansible_play_hosts_all }}"
+  run_once: true
+"""
+
+RETURN = r"""
+summary:
+  description: The content of C(summary.json).
+  returned: success
+  type: dict
+lines:
+  description: The lines of C(summary.txt).
+  returned: success
+  type: list
+  elements: str
+path:
+  description: The path of C(index.html).
+  returned: success
+  type: str
+"""

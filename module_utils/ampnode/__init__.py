@@ -1,0 +1,1 @@
+"""The ampnode engine. It imports nothing from Ansible."""

@@ -1,0 +1,1 @@
+"""Deciders: pure functions from evidence to findings and a verdict."""

@@ -1,0 +1,56 @@
+"""One worker for each device, all at once, and what became of each."""
+
+import dataclasses
+import signal
+from typing import Optional
+
+from ..process.guard import CANNOT_START
+from ..process.launch import Launch
+from ..process.supervisor import Outcome, Task, run_tasks
+from ..records import from_json, to_json
+from ..workload import worker
+from ..workload.measurements import Failure, Job, Measurements
+from .options import LEVELS, Options
+
+NO_DEVICE = "framework"
+NOT_EXECUTABLE = 126
+
+
+def run_jobs(devices: list[str], options: Options, seconds: float) -> dict[str, Measurements]:
+    """With no device the framework is still loaded, so that one run shows all that is wrong."""
+    wanted: list[Optional[str]] = [*devices] or [None]
+    jobs = [Job(device, options.seed, LEVELS[options.level].exact_rounds) for device in wanted]
+    tasks = [
+        Task(Launch(options.python, options.user, worker.job_environment(job)), worker.__name__, to_json(job))
+        for job in jobs
+    ]
+    outcomes = run_tasks(tasks, seconds)
+    return {job.device or NO_DEVICE: _measurements(outcome, options) for job, outcome in zip(jobs, outcomes)}
+
+
+def _measurements(outcome: Outcome, options: Options) -> Measurements:
+    try:
+        measured = from_json(Measurements, outcome.reports)
+    except TypeError as error:
+        return Measurements(failure=Failure("garbled", str(error)))
+    if measured.failure or (measured.finished and outcome.status == 0):
+        return measured
+    kind, what = _ending(outcome.status, measured.session is not None, options)
+    said = outcome.last_words()
+    failure = Failure(kind, f"{what}; its last output: {said}" if said else what)
+    return dataclasses.replace(measured, finished=False, failure=failure)
+
+
+def _ending(status: Optional[int], started: bool, options: Options) -> tuple[str, str]:
+    if status is None:
+        return "timeout", f"still running at the time-out of {options.seconds:g} s, and killed"
+    if status == 128 + signal.SIGKILL:
+        return "killed", "killed by SIGKILL"
+    if status - 128 in signal.valid_signals():
+        name = next((each.name for each in signal.Signals if each == status - 128), f"signal {status - 128}")
+        return "crashed", f"killed by {name}"
+    if started:
+        return "ended_early", f"exited with status {status} before it had finished"
+    if status in (CANNOT_START, NOT_EXECUTABLE):
+        return "no_interpreter", f"{options.python} cannot be started"
+    return "bad_interpreter", f"{options.python} exited with status {status} without running the worker"

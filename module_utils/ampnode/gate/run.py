@@ -1,0 +1,47 @@
+"""The gate from start to result."""
+
+import os
+import socket
+import time
+import uuid
+from typing import Optional
+
+from ..checks.judge import judge
+from ..checks.model import Evidence
+from ..node.nvml import NVML_SECONDS
+from ..node.observe import observe
+from ..process.launch import find_account
+from ..report.result import Result, new_result
+from ..tuning.settings import plan_settings
+from ..tuning.wishes import Wishes
+from .jobs import run_jobs
+from .options import Options
+from .roster import CPU, is_rehearsal, seat_gpus
+
+
+def run_gate(
+    options: Options, wishes: Wishes, pynvml: str, run: Optional[str] = None, host: Optional[str] = None
+) -> Result:
+    start = time.monotonic()
+    if options.user is not None:
+        find_account(options.user)
+    nvml_seconds = min(options.seconds, NVML_SECONDS) if options.timeout is None else options.seconds * 0.9
+    node = observe(pynvml, options.root, sysctl_keys=wishes.sysctl, nvml_seconds=nvml_seconds)
+    settings = plan_settings(node, wishes)
+    seats = seat_gpus(node, options.allow_busy, os.environ.get("CUDA_VISIBLE_DEVICES"))
+    rehearsal = is_rehearsal(node, options)
+
+    jobs = {}
+    if options.trains and node.driver.state != "hung":
+        devices = [CPU] if rehearsal else [seat.subject for seat in seats if not seat.excuse]
+        jobs = run_jobs(devices, options, options.seconds - (time.monotonic() - start))
+
+    evidence = Evidence(options, node, settings, seats, rehearsal, jobs)
+    return new_result(
+        run or uuid.uuid4().hex,
+        host or node.hostname or socket.gethostname(),
+        options.level,
+        judge(evidence),
+        evidence,
+        time.monotonic() - start,
+    )

@@ -1,0 +1,1 @@
+"""Observers: they read a machine, return frozen records and judge nothing."""

@@ -1,0 +1,139 @@
+"""What is known of a node. None is unknown, and an `unknown` table says why."""
+
+from dataclasses import dataclass, field
+from typing import Dict, List, Optional
+
+UNLIMITED = -1
+
+
+@dataclass(frozen=True)
+class Os:
+    id: Optional[str]
+    version: Optional[str]
+    name: Optional[str]
+    like: List[str]
+    kernel: Optional[str]
+
+
+@dataclass(frozen=True)
+class Cpu:
+    architecture: str
+    model: Optional[str]
+    threads: Optional[int]
+    numa_nodes: Optional[int]
+
+
+@dataclass(frozen=True)
+class Memory:
+    total_mib: Optional[int]
+    available_mib: Optional[int]
+
+
+@dataclass(frozen=True)
+class PciGpu:
+    address: str
+    device_id: Optional[str]
+    driver: Optional[str]  # None where no driver is bound
+    numa_node: Optional[int]
+
+
+@dataclass(frozen=True)
+class Driver:
+    version: Optional[str] = None
+    cuda: Optional[str] = None  # the newest CUDA that it runs natively
+    state: str = "ok"  # or no_library, not_loaded, mismatch, no_permission, hung, crashed, failed
+    detail: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class GpuProcess:
+    pid: int
+    name: Optional[str]
+    graphics: bool
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    uuid: Optional[str] = None
+    name: Optional[str] = None
+    address: Optional[str] = None
+    device_id: Optional[str] = None
+    compute_capability: Optional[str] = None
+    memory_mib: Optional[int] = None
+    memory_free_mib: Optional[int] = None
+    compute_mode: Optional[str] = None
+    persistence: Optional[bool] = None
+    ecc: Optional[bool] = None
+    temperature_c: Optional[int] = None
+    power_limit_w: Optional[float] = None
+    pcie_generation: Optional[int] = None
+    pcie_width: Optional[int] = None
+    mig: Optional[bool] = None
+    mig_slices: Optional[List[str]] = None
+    compute_processes: Optional[List[GpuProcess]] = None
+    lost: bool = False  # NVML says that it fell off the bus or needs a reset
+    unknown: Dict[str, str] = field(default_factory=dict)
+
+    @property
+    def subject(self) -> str:
+        return self.uuid or f"GPU {self.index}"
+
+
+@dataclass(frozen=True)
+class Limit:
+    soft: int
+    hard: int
+
+
+@dataclass(frozen=True)
+class Limits:
+    open_files: Optional[Limit]  # of the process that looked
+    memlock_bytes: Optional[Limit]
+    open_files_configured: Limit  # the highest that other PAM files give all users or root; 0 if none
+    open_files_ceiling: Optional[int]  # fs.nr_open
+    can_raise_hard: Optional[bool]  # False in most containers, even for root
+
+
+@dataclass(frozen=True)
+class Tunable:
+    value: str
+    writable: bool  # by the process that looked
+
+
+@dataclass(frozen=True)
+class HugePages:
+    transparent: Optional[Tunable]
+    pools: Dict[str, Tunable]  # page counts, by page size in KiB
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str
+    up: bool
+    physical: bool  # a device, or a bond of devices
+    speed_mbit: Optional[int]
+    default_route: bool
+
+
+@dataclass(frozen=True)
+class Network:
+    interfaces: List[Interface]
+    rdma_devices: List[str]
+    nccl_conf: Optional[str]
+
+
+@dataclass(frozen=True)
+class Node:
+    hostname: Optional[str]
+    os: Os
+    cpu: Cpu
+    memory: Memory
+    pci_gpus: Optional[List[PciGpu]]
+    driver: Driver
+    gpus: List[Gpu]
+    limits: Limits
+    hugepages: HugePages
+    sysctl: Dict[str, Tunable]  # a key that this kernel lacks is left out
+    network: Network
+    unknown: Dict[str, str]  # why each path could not be read

@@ -1,0 +1,104 @@
+"""Asks NVML about the driver and each GPU. It runs in a child process, because NVML can hang."""
+
+import importlib
+from typing import Any, Callable, Optional
+
+from ..workload.libraries import cuda_version
+from .model import Driver, Gpu, GpuProcess
+
+MIB = 2**20
+NOT_FOUND = 6
+LOST_CODES = (15, 16)  # fell off the bus; needs a reset
+DRIVER_STATES = {4: "no_permission", 9: "not_loaded", 12: "no_library", 18: "mismatch"}
+COMPUTE_MODES = {0: "default", 1: "exclusive_thread", 2: "prohibited", 3: "exclusive_process"}
+
+
+def main(_arguments: dict[str, Any], report: Callable[..., None]) -> None:
+    nvml = importlib.import_module("pynvml")
+    try:
+        nvml.nvmlInit()
+        count = nvml.nvmlDeviceGetCount()
+    except nvml.NVMLError as error:
+        report(driver=Driver(state=DRIVER_STATES.get(error.value, "failed"), detail=str(error)), gpus=[])
+        return
+    ask = Questions(nvml)
+    version = ask("version", nvml.nvmlSystemGetDriverVersion)
+    cuda = ask("cuda", lambda: cuda_version(nvml.nvmlSystemGetCudaDriverVersion()))
+    detail = "; ".join(f"{name}: {reason}" for name, reason in ask.unknown.items()) or None
+    gpus = []
+    for index in range(count):
+        report(asking=index)
+        gpus.append(_read_gpu(nvml, index))
+    report(driver=Driver(version, cuda, detail=detail), gpus=gpus)
+
+
+class Questions:
+    """Answers None where NVML refuses, and keeps its reason."""
+
+    def __init__(self, nvml: Any) -> None:
+        self.nvml = nvml
+        self.unknown: dict[str, str] = {}
+        self.lost = False
+
+    def __call__(self, name: str, question: Callable[[], Any]) -> Any:
+        try:
+            return question()
+        except (self.nvml.NVMLError, UnicodeDecodeError) as error:  # WSL has garbled names
+            self.unknown[name] = str(error)
+            self.lost |= getattr(error, "value", None) in LOST_CODES
+            return None
+
+
+def _read_gpu(nvml: Any, index: int) -> Gpu:
+    ask = Questions(nvml)
+    gpu = ask("uuid", lambda: nvml.nvmlDeviceGetHandleByIndex(index))
+    if gpu is None:
+        return Gpu(index, lost=ask.lost, unknown=ask.unknown)
+    questions: dict[str, Callable[[], Any]] = {
+        "uuid": lambda: nvml.nvmlDeviceGetUUID(gpu),
+        "name": lambda: nvml.nvmlDeviceGetName(gpu),
+        "address": lambda: _address(nvml.nvmlDeviceGetPciInfo(gpu)),
+        "device_id": lambda: f"{nvml.nvmlDeviceGetPciInfo(gpu).pciDeviceId >> 16:04x}",
+        "compute_capability": lambda: "{}.{}".format(*nvml.nvmlDeviceGetCudaComputeCapability(gpu)),
+        "memory_mib": lambda: nvml.nvmlDeviceGetMemoryInfo(gpu).total // MIB,
+        "memory_free_mib": lambda: nvml.nvmlDeviceGetMemoryInfo(gpu).free // MIB,
+        "compute_mode": lambda: COMPUTE_MODES.get(nvml.nvmlDeviceGetComputeMode(gpu)),
+        "persistence": lambda: bool(nvml.nvmlDeviceGetPersistenceMode(gpu)),
+        "ecc": lambda: bool(nvml.nvmlDeviceGetEccMode(gpu)[0]),
+        "temperature_c": lambda: nvml.nvmlDeviceGetTemperature(gpu, nvml.NVML_TEMPERATURE_GPU),
+        "power_limit_w": lambda: nvml.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000,
+        "pcie_generation": lambda: nvml.nvmlDeviceGetCurrPcieLinkGeneration(gpu),
+        "pcie_width": lambda: nvml.nvmlDeviceGetCurrPcieLinkWidth(gpu),
+        "mig": lambda: bool(nvml.nvmlDeviceGetMigMode(gpu)[0]),
+        "compute_processes": lambda: _compute_processes(nvml, gpu),
+    }
+    answers = {name: ask(name, question) for name, question in questions.items()}
+    slices = ask("mig_slices", lambda: _mig_slices(nvml, gpu)) if answers["mig"] else []
+    return Gpu(index, **answers, mig_slices=slices, lost=ask.lost, unknown=ask.unknown)
+
+
+def _address(pci: Any) -> str:
+    return f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0"
+
+
+def _mig_slices(nvml: Any, gpu: Any) -> list[str]:
+    slices = []
+    for place in range(nvml.nvmlDeviceGetMaxMigDeviceCount(gpu)):
+        try:
+            slices.append(nvml.nvmlDeviceGetUUID(nvml.nvmlDeviceGetMigDeviceHandleByIndex(gpu, place)))
+        except nvml.NVMLError as error:
+            if error.value != NOT_FOUND:  # an empty place
+                raise
+    return slices
+
+
+def _compute_processes(nvml: Any, gpu: Any) -> list[GpuProcess]:
+    computing = nvml.nvmlDeviceGetComputeRunningProcesses(gpu)
+    ask = Questions(nvml)
+    drawing = {process.pid for process in ask("graphics", lambda: nvml.nvmlDeviceGetGraphicsRunningProcesses(gpu)) or []}
+
+    def name(pid: int) -> Optional[str]:
+        found: Optional[str] = ask("name", lambda: nvml.nvmlSystemGetProcessName(pid))
+        return found
+
+    return [GpuProcess(process.pid, name(process.pid), process.pid in drawing) for process in computing]

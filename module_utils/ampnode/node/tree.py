@@ -1,0 +1,53 @@
+"""Reads `proc`, `sys` and `etc` under a root, and keeps the reason for each thing it could not."""
+
+import os
+from pathlib import Path
+from typing import Optional
+
+from ..errors import InputError
+from .model import Tunable
+
+
+class Tree:
+    def __init__(self, root: str = "/") -> None:
+        self.root = Path(root)
+        if not self.root.is_dir():
+            raise InputError(f"the root {root} is not a folder")
+        self.unknown: dict[str, str] = {}
+
+    def text(self, path: str, may_be_absent: bool = False) -> Optional[str]:
+        try:
+            return (self.root / path).read_text(encoding="utf-8-sig", errors="replace").strip()
+        except OSError as error:
+            self._note(path, error, may_be_absent)
+            return None
+
+    def number(self, path: str) -> Optional[int]:
+        text = self.text(path)
+        try:
+            return None if text is None else int(text, 0)
+        except ValueError:
+            self.unknown[str(Path("/", path))] = f"not a number: {text!r:.40}"
+            return None
+
+    def names(self, folder: str, may_be_absent: bool = False) -> Optional[list[str]]:
+        try:
+            return sorted(entry.name for entry in (self.root / folder).iterdir())
+        except OSError as error:
+            self._note(folder, error, may_be_absent)
+            return None
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.root / path)
+
+    def link_name(self, path: str) -> Optional[str]:
+        link = self.root / path
+        return link.readlink().name if link.is_symlink() else None
+
+    def tunable(self, path: str) -> Optional[Tunable]:
+        text = self.text(path)
+        return None if text is None else Tunable(" ".join(text.split()), os.access(self.root / path, os.W_OK))
+
+    def _note(self, path: str, error: OSError, may_be_absent: bool) -> None:
+        if not (may_be_absent and isinstance(error, FileNotFoundError)):
+            self.unknown[str(Path("/", path))] = str(error.strerror)

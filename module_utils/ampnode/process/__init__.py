@@ -1,0 +1,1 @@
+"""Runs engine code in other processes, which end on time and leave nothing behind."""

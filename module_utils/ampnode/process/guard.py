@@ -1,0 +1,84 @@
+"""Stands between the supervisor and one child, and kills all that the child started.
+
+It runs as a program in a session of its own. Its standard input is a lifeline: that closes when
+time is up, and also when the supervisor is killed. It exits with the child's status as a shell would.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Iterator
+
+PR_SET_PDEATHSIG = 1
+PR_SET_CHILD_SUBREAPER = 36
+CANNOT_START = 127
+# A process stuck in the driver outlasts SIGKILL. It dies when it wakes; waiting does not help.
+PATIENCE_SECONDS = 30
+
+
+def main() -> int:
+    launch = json.loads(sys.stdin.readline())
+    prctl = ctypes.CDLL(None).prctl
+    # Orphans come to this process, even those that left its session.
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for polite in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(polite, lambda number, _frame: sys.exit(128 + number))
+    with tempfile.TemporaryFile("w+") as request:
+        request.write(launch["input"])
+        request.seek(0)
+        try:
+            child = subprocess.Popen(
+                launch["argv"],
+                executable=launch["executable"],
+                env=launch["environment"],
+                stdin=request,
+                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),  # noqa: PLW1509
+            )
+        except OSError as error:
+            print(f"{error.filename}: {error.strerror}")
+            return CANNOT_START
+    try:
+        while child.poll() is None:
+            if select.select([sys.stdin], [], [], 0.02)[0]:
+                return 128 + signal.SIGKILL
+        return child.returncode if child.returncode >= 0 else 128 - child.returncode
+    finally:
+        _clear_out()
+
+
+def kill_family(leader: int) -> bool:
+    """Kill the leader's children and the rest of its session. Says whether there were any."""
+    family = list(_family(leader))
+    for pid in family:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+    return bool(family)
+
+
+def _family(leader: int) -> Iterator[int]:
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            _state, parent, _group, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            if leader in (int(parent), int(session)) and int(folder.name) != leader:
+                yield int(folder.name)
+
+
+def _clear_out() -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while kill_family(os.getpid()) and time.monotonic() < deadline:
+        time.sleep(0.005)
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+
+if __name__ == "__main__":
+    sys.exit(main())

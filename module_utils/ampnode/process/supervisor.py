@@ -1,0 +1,145 @@
+"""Starts children side by side, gathers their reports and ends them by a deadline."""
+
+import contextlib
+import importlib.resources
+import json
+import os
+import secrets
+import selectors
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from typing import Any, Dict, List, Optional, Sequence
+
+from . import child, guard
+from .launch import Launch
+
+ENGINE = __name__.rsplit(".", 2)[0]
+# `python -c` puts the working folder first on the path, where a folder named torch would win.
+CHILD_PROGRAM = (
+    "import sys; sys.path = [p for p in sys.path if p]; import json; "
+    'request = json.load(sys.stdin); exec(request["ampnode"]); serve(request)'
+)
+GUARD_PROGRAM = "import json, sys; exec(json.loads(sys.stdin.readline()))  # ampnode guard"
+KEPT_OUTPUT_BYTES = 8192
+
+
+@dataclass(frozen=True)
+class Task:
+    launch: Launch
+    entry: str  # an engine module with main(arguments, report)
+    arguments: Dict[str, Any] = field(default_factory=dict)
+    modules: Dict[str, str] = field(default_factory=dict)  # more sources to send, by import name
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reports: Dict[str, Any]  # all that was reported; a later value replaces an earlier one
+    status: Optional[int]  # as a shell gives it, or None where time ran out
+    output: str  # the end of everything else that it printed
+
+    def last_words(self) -> str:
+        return " | ".join([line.strip() for line in self.output.splitlines() if line.strip()][-3:])[-400:]
+
+
+def run_tasks(tasks: Sequence[Task], seconds: float) -> List[Outcome]:
+    """Returns within `seconds`, the last part of which is kept for killing."""
+    end = time.monotonic() + seconds
+    stop = end - min(5.0, seconds / 10)
+    sources = _sources(importlib.resources.files(ENGINE), "ampnode")
+    running: List[_Child] = []
+    try:
+        running.extend(_Child(task, sources) for task in tasks)
+        _listen(running, stop)
+        statuses = [each.status() for each in running]
+    finally:
+        for each in running:
+            each.lifeline.close()
+        for each in running:
+            each.finish(end)
+    return [
+        Outcome(each.reports, status, each.output.decode(errors="replace")) for each, status in zip(running, statuses)
+    ]
+
+
+def _sources(folder: Any, package: str) -> Dict[str, str]:
+    found = {}
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            found.update(_sources(entry, f"{package}.{entry.name}"))
+        elif entry.name.endswith(".py"):
+            found[f"{package}.{entry.name[:-3]}"] = entry.read_bytes().decode()
+    return found
+
+
+def _listen(running: List["_Child"], stop: float) -> None:
+    with selectors.DefaultSelector() as selector:
+        for each in running:
+            selector.register(each.pipe, selectors.EVENT_READ, each)
+        while selector.get_map() and time.monotonic() < stop:
+            for key, _events in selector.select(0.05):
+                if not key.data.read():
+                    selector.unregister(key.fileobj)
+                    key.data.finish(stop)
+            for key in selector.get_map().values():
+                key.data.stand_in_for_a_killed_guard()
+
+
+class _Child:
+    def __init__(self, task: Task, sources: Dict[str, str]) -> None:
+        self.reports: Dict[str, Any] = {}
+        self.output = b""
+        self._token = secrets.token_hex(8).encode()
+        self._line = self._message = b""
+        self._guard = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", GUARD_PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert self._guard.stdin and self._guard.stdout
+        self.lifeline, self.pipe = self._guard.stdin, self._guard.stdout
+        request = {
+            "ampnode": sources[child.__name__.replace(ENGINE, "ampnode", 1)],
+            "sources": {**sources, **task.modules},
+            "token": self._token.decode(),
+            "entry": task.entry.replace(ENGINE, "ampnode", 1),
+            "arguments": task.arguments,
+        }
+        launch = {**task.launch.command(["-c", CHILD_PROGRAM]), "input": json.dumps(request)}
+        for line in (sources[guard.__name__.replace(ENGINE, "ampnode", 1)], launch):
+            self.lifeline.write(json.dumps(line).encode() + b"\n")
+        self.lifeline.flush()
+
+    def status(self) -> Optional[int]:
+        status = self._guard.poll()
+        return status if status is None or status >= 0 else 128 - status
+
+    def read(self) -> bool:
+        """Takes in what has come, and says whether more can."""
+        data = os.read(self.pipe.fileno(), 1 << 16)
+        *lines, rest = (self._line + (data or b"\n")).split(b"\n")
+        self._line = rest[-KEPT_OUTPUT_BYTES:]
+        noise = [self.output]
+        for line in filter(None, lines):
+            if line.startswith(self._token + b"+"):
+                self._message += line[len(self._token) + 1 :]
+            elif line == self._token + b".":
+                self.reports.update(json.loads(self._message))
+                self._message = b""
+            else:
+                noise.append(line)
+        self.output = b"\n".join(noise)[-KEPT_OUTPUT_BYTES:]
+        return bool(data)
+
+    def stand_in_for_a_killed_guard(self) -> None:
+        if (self._guard.poll() or 0) < 0:
+            guard.kill_family(self._guard.pid)
+
+    def finish(self, by: float) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._guard.wait(max(0.0, by - time.monotonic()))
+        self.stand_in_for_a_killed_guard()
+        self.pipe.close()

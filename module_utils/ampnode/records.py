@@ -1,0 +1,39 @@
+"""Dataclasses to and from JSON values. Workers use it too, so it runs on Python 3.8."""
+
+import dataclasses
+import math
+from typing import Any, Type, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+
+T = TypeVar("T")
+
+
+def to_json(value: Any) -> Any:
+    """JSON has no NaN or Inf, so these become null."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: to_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [to_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def from_json(record: Type[T], value: Any) -> T:
+    """Raises TypeError where the value lacks the record's shape. Unknown keys are ignored."""
+    return cast(T, _build(record, value))
+
+
+def _build(kind: Any, value: Any) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Union:
+        return None if value is None else _build(arguments[0], value)
+    if dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        hints = get_type_hints(kind)
+        return cast(Any, kind)(**{key: _build(hints[key], value[key]) for key in value if key in hints})
+    if origin is list and isinstance(value, list):
+        return [_build(arguments[0], item) for item in value]
+    if origin is dict and isinstance(value, dict):
+        return {key: _build(arguments[1], item) for key, item in value.items()}
+    if origin is None and isinstance(value, (int, float) if kind is float else kind):
+        return value
+    raise TypeError(f"expected {getattr(kind, '__name__', kind)}, found {value!r:.60}")

@@ -1,0 +1,1 @@
+"""Results of one node or a fleet, as text and as files."""

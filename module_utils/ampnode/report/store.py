@@ -1,0 +1,61 @@
+"""The report folder: one result for each host, and the fleet's files made from them."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Optional
+from urllib.parse import quote
+
+from ..checks.judge import cannot_tell
+from ..errors import InputError
+from ..records import from_json, to_json
+from .fleet import fleet_files
+from .result import SCHEMA, Result, new_result
+
+
+def result_path(folder: Path, host: str) -> Path:
+    if host == "summary":
+        raise InputError("a host named 'summary' would overwrite summary.json: rename it in the inventory")
+    return folder / f"{quote(host, safe=':@+')}.json"
+
+
+def save_result(folder: Path, result: Result) -> Path:
+    path = result_path(folder, result.host)
+    _write(path, json.dumps(to_json(result), indent=1) + "\n")
+    return path
+
+
+def save_fleet(folder: Path, run: str, hosts: list[str], level: str) -> list[Result]:
+    """A host with no whole result from this run gets an `error`, in its own file too."""
+    results = []
+    for host, path in [(host, result_path(folder, host)) for host in hosts]:
+        result = _load(path)
+        if result is None or (result.run, result.host) != (run, host):
+            cause = "the host was unreachable, a task before the gate failed, or the run was cut short"
+            remedy = "read Ansible's output for this host, then run the playbook again"
+            result = new_result(run, host, level, cannot_tell("the gate has not judged it", cause, [], remedy))
+            save_result(folder, result)
+        results.append(result)
+    for name, text in fleet_files(run, results).items():
+        _write(folder / name, text)
+    return results
+
+
+def _load(path: Path) -> Optional[Result]:
+    try:
+        result = from_json(Result, json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+    return result if result.schema == SCHEMA else None
+
+
+def _write(path: Path, text: str) -> None:
+    """Readers see the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)

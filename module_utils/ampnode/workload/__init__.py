@@ -1,0 +1,1 @@
+"""What runs inside the framework's interpreter: Python 3.8, the standard library and the framework."""

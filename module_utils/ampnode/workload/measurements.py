@@ -1,0 +1,136 @@
+"""What a worker is asked, and what it reports. No record knows a framework or judges anything."""
+
+from dataclasses import dataclass, field
+from typing import Dict, List, Optional
+
+# A precision is "fp32", "fp16" or "bf16". A figure that came out NaN or Inf travels as None.
+
+# Every integer up to these is a value of the format. FP32 shares FP16's, which TF32 also holds.
+EXACT_INTEGER_LIMIT = {"fp32": 2048, "fp16": 2048, "bf16": 256}
+
+
+@dataclass(frozen=True)
+class Job:
+    device: Optional[str]  # "cpu", a GPU's or MIG slice's UUID, or None to only load the framework
+    seed: int = 0
+    exact_rounds: int = 1
+
+
+@dataclass(frozen=True)
+class Session:
+    """The process that trains, as it sees itself. A limit of -1 is unlimited."""
+
+    user: str
+    python: str
+    python_version: str
+    open_files: int
+    memlock_bytes: int
+
+
+@dataclass(frozen=True)
+class Framework:
+    name: str
+    version: str
+    cuda: Optional[str]  # None in a CPU-only build
+    architectures: List[str]  # "sm_90" is machine code, "compute_90" is PTX
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    uuid: Optional[str]
+    compute_capability: Optional[str]
+    memory_free_mib: Optional[int]
+    precisions: List[str]
+
+
+@dataclass(frozen=True)
+class ExactProduct:
+    precision: str
+    operands: str
+    operation: str
+    elements: int
+    wrong: int
+    first_wrong: Optional[str]
+
+
+@dataclass(frozen=True)
+class Training:
+    precision: str
+    steps_wanted: int
+    losses: List[Optional[float]]  # one for each step taken
+    loss_scales: List[Optional[float]]  # after each attempt, skipped or not; empty without a scaler
+    skipped: int
+    output_precisions: Dict[str, str]  # by operation
+    keeps_fp32_inputs: bool  # a product saw input bits that 16-bit formats drop
+    weight_precisions: List[str]
+    weights_16_bit_share: float  # trained weights that a 16-bit format holds exactly
+    attention_kernel: Optional[str]
+    gradient_error: Optional[float]  # first step's worst tensor, relative to FP64 on the host
+    gradient_error_in: Optional[str]
+    gradient_norm_ratio: Optional[float]
+    non_finite: Optional[str]  # where NaN or Inf first appeared; the run stops there
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A run of its own with one forced overflow."""
+
+    overflowed: bool
+    step_skipped: bool
+    weights_untouched: bool
+    scale_before: Optional[float]
+    scale_after: Optional[float]
+    loss_scales: List[Optional[float]]  # from the overflow on
+    steps_taken_after: int
+    underflow_unscaled: float
+    underflow_scaled: float
+    non_finite: Optional[str]
+
+
+@dataclass(frozen=True)
+class Speed:
+    precision: str
+    sizes: str
+    matmul_tflops: float
+    step_ms: float
+    peak_memory_mib: float
+    non_finite: Optional[str]
+
+
+@dataclass(frozen=True)
+class Library:
+    version: Optional[str]
+    path: Optional[str]  # None where it is linked into the framework
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str  # a key of checks.failures.FAILURES
+    detail: str
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """One worker's reports. A part that the worker never reached is None."""
+
+    stage: str = "starting the interpreter"
+    session: Optional[Session] = None
+    framework: Optional[Framework] = None
+    device: Optional[Device] = None
+    exact: Optional[List[ExactProduct]] = None
+    training: Optional[List[Training]] = None
+    scaling: Optional[Scaling] = None
+    speed: Optional[List[Speed]] = None
+    libraries: Optional[Dict[str, Library]] = None
+    warnings: List[str] = field(default_factory=list)
+    finished: bool = False
+    failure: Optional[Failure] = None
+
+
+class JobError(Exception):
+    """A worker cannot go on, and knows why."""
+
+    def __init__(self, kind: str, detail: str) -> None:
+        super().__init__(detail)
+        self.failure = Failure(kind, detail)

@@ -1,0 +1,113 @@
+"""Everything that differs between CUDA and the CPU, or between releases of PyTorch."""
+
+import contextlib
+import itertools
+import warnings
+from typing import Any, Callable, ContextManager, Dict, List
+
+import torch
+
+from ..libraries import dotted_version, loaded_libraries
+from ..measurements import Device, Framework, JobError, Library
+
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+MIB = 2**20
+
+
+def precision_of(dtype: torch.dtype) -> str:
+    return next((name for name, known in DTYPES.items() if known == dtype), str(dtype))
+
+
+def describe_framework() -> Framework:
+    return Framework("pytorch", str(torch.__version__), torch.version.cuda, torch.cuda.get_arch_list())
+
+
+def use_true_fp32() -> None:
+    """Turn TF32 off. PyTorch 2.9 brought new switches, and raises when old and new are mixed."""
+    backends: Any = torch.backends
+    if hasattr(backends, "fp32_precision"):
+        for operation in (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn):
+            operation.fp32_precision = "ieee"
+    else:
+        backends.cuda.matmul.allow_tf32 = backends.cudnn.allow_tf32 = False
+
+
+class Cpu:
+    """The device of a rehearsal, and the interface of any."""
+
+    type = "cpu"
+
+    def open(self) -> Device:
+        if not hasattr(torch.amp, "GradScaler"):
+            raise JobError("cannot_rehearse", f"PyTorch {torch.__version__} scales losses only on CUDA")
+        return Device("CPU", None, None, None, list(DTYPES))
+
+    def autocast(self, precision: str) -> ContextManager[Any]:
+        if precision == "fp32":
+            return contextlib.nullcontext()
+        context: ContextManager[Any] = torch.autocast(self.type, dtype=DTYPES[precision])
+        return context
+
+    def scaler(self, **settings: Any) -> Any:
+        if hasattr(torch.amp, "GradScaler"):
+            return torch.amp.GradScaler(self.type, **settings)
+        return torch.cuda.amp.GradScaler(**settings)
+
+    def synchronize(self) -> None:
+        """The CPU has finished when a call returns."""
+
+    def peak_memory_mib(self, work: Callable[[], object]) -> float:
+        """The most that `work` held at once, beyond what was held before."""
+        with torch.autograd.profiler.profile(profile_memory=True) as profile:
+            work()
+        changes: List[int] = [event.self_cpu_memory_usage for event in profile.function_events]
+        return max(itertools.accumulate(changes)) / MIB
+
+    def libraries(self) -> Dict[str, Library]:
+        return loaded_libraries()
+
+
+class Cuda(Cpu):
+    """The one GPU that CUDA_VISIBLE_DEVICES leaves this process."""
+
+    type = "cuda"
+
+    def open(self) -> Device:
+        if torch.version.cuda is None:
+            raise JobError("cpu_only", f"PyTorch {torch.__version__} was built without CUDA")
+        with warnings.catch_warnings(record=True) as reasons:
+            warnings.simplefilter("always")
+            try:
+                torch.cuda.init()
+            except RuntimeError as error:
+                detail = "; ".join(str(reason) for reason in [error, *(w.message for w in reasons)])
+                raise JobError("no_cuda", detail) from error
+        if torch.cuda.device_count() != 1:
+            raise JobError("wrong_gpu", f"the worker sees {torch.cuda.device_count()} GPUs")
+        card = torch.cuda.get_device_properties(0)
+        return Device(
+            name=card.name,
+            uuid=str(card.uuid) if hasattr(card, "uuid") else None,
+            compute_capability=f"{card.major}.{card.minor}",
+            memory_free_mib=torch.cuda.mem_get_info(0)[0] // MIB,
+            # is_bf16_supported() counts the emulation of a V100 or T4, up to 19 times slower.
+            precisions=[name for name in DTYPES if name != "bf16" or card.major >= 8],
+        )
+
+    def synchronize(self) -> None:
+        torch.cuda.synchronize()
+
+    def peak_memory_mib(self, work: Callable[[], object]) -> float:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        work()
+        return float(torch.cuda.max_memory_allocated() - before) / MIB
+
+    def libraries(self) -> Dict[str, Library]:
+        # A library with no file of its own is linked in, so the framework's word for it holds.
+        linked = {"cuda": Library(torch.version.cuda, None)}
+        if torch.backends.cudnn.is_available():
+            linked["cudnn"] = Library(dotted_version(torch.backends.cudnn.version()), None)
+        if torch.distributed.is_available() and torch.distributed.is_nccl_available():
+            linked["nccl"] = Library(".".join(str(part) for part in torch.cuda.nccl.version()), None)
+        return {**linked, **loaded_libraries()}

@@ -1,0 +1,35 @@
+"""The smoke job, stage by stage. Each part is reported at once, so a crash loses only its own."""
+
+from typing import Callable
+
+import torch
+
+from ..measurements import Job
+from ..sizes import sizes_for
+from .device import Cpu, Cuda, describe_framework, use_true_fp32
+from .exact import measure_exactness
+from .learning import measure_learning
+from .scaling import measure_scaling
+from .speed import measure_speed
+
+
+def run(job: Job, report: Callable[..., None]) -> None:
+    report(framework=describe_framework(), stage="opening the device")
+    if job.device is None:
+        return
+    torch.set_num_threads(1)
+    use_true_fp32()
+    device = Cpu() if job.device == "cpu" else Cuda()
+    found = device.open()
+    precisions, sizes = found.precisions, sizes_for(found.memory_free_mib)
+
+    report(device=found, stage="checking exact products")
+    report(exact=measure_exactness(device, precisions, sizes.exact_matmul, job.exact_rounds, job.seed))
+    report(stage="training")
+    report(training=measure_learning(device, precisions, job.seed))
+    report(stage="forcing an overflow")
+    report(scaling=measure_scaling(device, job.seed))
+    report(stage="timing")
+    report(speed=measure_speed(device, precisions, sizes, job.seed))
+    report(stage="listing libraries")
+    report(libraries=device.libraries(), stage="done")

@@ -1,0 +1,10 @@
+---
+- name: Select the hosts
+  ansible.builtin.import_playbook: select.yml
+
+- name: Install PyTorch and tune the host
+  hosts: "{{ ampnode_hosts | default('gpu') }}"
+  gather_facts: false
+  roles:
+    - role: provision
+      become: "{{ ampnode_prefix == '' }}"

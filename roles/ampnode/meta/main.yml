@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Inspect a node and plan its settings

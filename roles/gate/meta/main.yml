@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Judge whether a node trains in mixed precision, and stop the host if it does not

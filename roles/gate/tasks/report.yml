@@ -1,0 +1,8 @@
+---
+- name: Report on the hosts of this run  # noqa: run-once[task]
+  ampnode_report:
+    hosts: "{{ ansible_play_hosts_all }}"
+    report_dir: "{{ gate_report_dir }}"
+    level: "{{ gate_level }}"
+  register: __gate_report
+  run_once: true

@@ -1,0 +1,7 @@
+---
+galaxy_info:
+  standalone: false
+  description: Write NCCL's settings
+dependencies:
+  - role: ampnode
+    tags: [always]

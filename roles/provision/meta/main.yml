@@ -1,0 +1,15 @@
+---
+galaxy_info:
+  standalone: false
+  description: Every role that installs or tunes, in order
+dependencies:
+  - role: pytorch
+    tags: [pytorch]
+  - role: limits
+    tags: [limits]
+  - role: sysctl
+    tags: [sysctl]
+  - role: hugepages
+    tags: [hugepages]
+  - role: interconnect
+    tags: [interconnect]

@@ -1,0 +1,3 @@
+---
+pytorch_index_url: ""
+pytorch_python: python3

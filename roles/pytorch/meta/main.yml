@@ -1,0 +1,7 @@
+---
+galaxy_info:
+  standalone: false
+  description: Install PyTorch into an environment of its own
+dependencies:
+  - role: ampnode
+    tags: [always]

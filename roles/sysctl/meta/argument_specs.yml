@@ -1,0 +1,6 @@
+---
+argument_specs:
+  main:
+    short_description: Set kernel parameters for training
+    description: Its variables are those of the ampnode role.
+    options: {}

@@ -1,0 +1,7 @@
+---
+galaxy_info:
+  standalone: false
+  description: Set kernel parameters for training
+dependencies:
+  - role: ampnode
+    tags: [always]
