@@ -4,7 +4,7 @@ BIN := .venv/bin
 # `make try` writes nothing outside the checkout, so the tools' caches and scratch files stay in it.
 LOCAL := TMPDIR="$$PWD/.cache/tmp" XDG_CACHE_HOME="$$PWD/.cache" PIP_CACHE_DIR="$$PWD/.cache/pip" \
 	CUDA_CACHE_PATH="$$PWD/.cache/cuda" ANSIBLE_HOME="$$PWD/.cache/ansible" ANSIBLE_CONFIG="$$PWD/ansible.cfg" \
-	ANSIBLE_REMOTE_TMP="$$PWD/.cache/tmp"
+	ANSIBLE_REMOTE_TMP="$$PWD/.cache/tmp" PYTHONWARNINGS="ignore:DSA is deprecated"
 WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
 
 .PHONY: try setup test lint gpu-check benchmark docs dist

@@ -1,0 +1,7 @@
+"""Test hosts and stand-ins. They lie beneath real libraries; the product knows nothing of them."""
+
+from pathlib import Path
+
+RIG = Path(__file__).resolve().parent
+CHECKOUT = RIG.parents[1]
+CACHE = CHECKOUT / ".cache" / "rig"

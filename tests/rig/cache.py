@@ -1,0 +1,23 @@
+"""Things that take minutes to build, kept between runs."""
+
+import fcntl
+import shutil
+
+from . import CACHE
+
+
+def is_built(name):
+    return (CACHE / f"{name}.built").exists()
+
+
+def built(name, build):
+    """The folder `name`, which `build` fills once, also when tests run side by side."""
+    folder = CACHE / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not is_built(name):
+            shutil.rmtree(folder, ignore_errors=True)
+            build(folder)
+            (CACHE / f"{name}.built").touch()
+    return folder

@@ -1,0 +1,81 @@
+"""The Debian image of the test hosts, and the offline package sources that they see."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+import sys
+
+from . import CACHE, RIG
+from .cache import built
+from .pytorch import CURRENT
+
+SUITE, PYTHON = "bookworm", "3.11"
+INSTALLED = "python3,openssh-server,sudo"
+ON_OFFER = "python3-venv,python3-apt"
+# These have brought the real machine down. They belong in a QEMU guest.
+FORBIDDEN = re.compile(r"init|systemd(-sysv)?|sysvinit-core|udev|linux-image-.*|grub.*")
+SET_UP = """
+useradd --create-home --shell /bin/bash admin
+useradd --create-home --shell /bin/bash trainer
+echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
+printf 'AuthorizedKeysFile /etc/ssh/test_key.pub\\n' >/etc/ssh/sshd_config.d/test.conf
+echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list
+rm -rf /var/lib/apt/lists/*Packages /var/lib/apt/lists/*Release
+"""
+
+
+def _run(*command):
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}")
+    return done.stdout
+
+
+def _debootstrap(mode, packages, target):
+    downloads = CACHE / "debs"
+    downloads.mkdir(exist_ok=True)
+    return _run("debootstrap", mode, "--variant=minbase", f"--include={packages}", f"--cache-dir={downloads}", SUITE, target)
+
+
+def _build_image(folder):
+    folder.mkdir()
+    names = _debootstrap("--print-debs", f"{INSTALLED},{ON_OFFER}", folder / "simulation").split()
+    if any(FORBIDDEN.fullmatch(name) for name in names):
+        raise RuntimeError(f"refusing to install an init system, udev, a kernel or a boot loader: {names}")
+    root = folder / "root"
+    _debootstrap("--foreign", INSTALLED, root)  # unpacks, and runs no package script
+    _run(RIG / "seal", root, "--", "env", "container=lxc", "/debootstrap/debootstrap", "--second-stage")
+    _run(RIG / "seal", root, "--", "sh", "-ec", SET_UP)
+    _run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", folder / "key")
+    shutil.copy(folder / "key.pub", root / "etc/ssh/test_key.pub")
+
+    _debootstrap("--download-only", f"{INSTALLED},{ON_OFFER}", folder / "offer")
+    repository = root / "srv/debs"
+    repository.mkdir()
+    with (repository / "Packages").open("w") as index:
+        for number, deb in enumerate((folder / "offer/var/cache/apt/archives").glob("*.deb")):
+            content = deb.read_bytes()
+            (repository / f"{number}.deb").write_bytes(content)
+            index.write(_run("dpkg-deb", "--field", deb))
+            index.write(f"Filename: ./{number}.deb\nSize: {len(content)}\n")
+            index.write(f"SHA256: {hashlib.sha256(content).hexdigest()}\n\n")
+    shutil.rmtree(folder / "offer")
+
+
+def _build_index(folder):
+    wanted = ["--python-version", PYTHON, "--only-binary", ":all:", f"torch=={CURRENT}", "numpy"]
+    _run(sys.executable, "-m", "pip", "download", "--dest", folder, *wanted)
+    for wheel in list(folder.glob("*.whl")):
+        project = folder / re.sub(r"[_.]+", "-", wheel.name.split("-")[0]).lower()
+        project.mkdir()
+        (project / "index.html").write_text(f'<!doctype html><a href="../{wheel.name}">{wheel.name}</a>')
+
+
+def image():
+    return built(f"debian-{SUITE}", _build_image)
+
+
+def python_index():
+    """Real wheels of PyTorch for the image's Python, as a package index."""
+    return built(f"index-{CURRENT}", _build_index)

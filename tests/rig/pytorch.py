@@ -1,0 +1,33 @@
+"""Real PyTorch environments, and interpreters with something laid beneath PyTorch."""
+
+import shlex
+import subprocess
+import sys
+
+from . import RIG
+from .cache import built
+
+CURRENT, OLDEST_TO_REHEARSE = "2.13.0", "2.3.0"
+
+
+def torch_python(version=CURRENT):
+    def build(folder):
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        numpy = "numpy<2" if version == OLDEST_TO_REHEARSE else "numpy"
+        subprocess.run([folder / "bin/pip", "install", "--quiet", f"torch=={version}", numpy], check=True)
+
+    return str(built(f"torch-{version}", build) / "bin/python")
+
+
+def script(folder, body, name="python"):
+    path = folder / name
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def python_with(folder, *layers, only_on=""):
+    """An interpreter that first runs these functions of beneath_torch, on one GPU or everywhere."""
+    settings = {"PYTHONPATH": RIG / "beneath_torch", "LAYERS": " ".join(layers), "ONLY_ON": only_on}
+    exports = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in settings.items())
+    return script(folder, f'{exports} exec {shlex.quote(torch_python())} "$@"')
