@@ -1,0 +1,40 @@
+---
+# The base of every scenario. Only `create`, `destroy` and the host's variables know that it is a sealed Debian host.
+prerun: false
+dependency:
+  enabled: false
+platforms:
+  - name: molecule-${MOLECULE_SCENARIO_NAME}
+provisioner:
+  name: ansible
+  config_options:
+    defaults:
+      roles_path: ${MOLECULE_PROJECT_DIRECTORY}/roles
+      library: ${MOLECULE_PROJECT_DIRECTORY}/library
+      module_utils: ${MOLECULE_PROJECT_DIRECTORY}/module_utils
+      action_plugins: ${MOLECULE_PROJECT_DIRECTORY}/action_plugins
+  playbooks:
+    create: ../shared/create.yml
+    destroy: ../shared/destroy.yml
+    converge: ../shared/converge.yml
+  inventory:
+    host_vars:
+      molecule-${MOLECULE_SCENARIO_NAME}:
+        ansible_user: admin
+        ansible_ssh_common_args: >-
+          -F "${MOLECULE_PROJECT_DIRECTORY}/.cache/rig/hosts/molecule-${MOLECULE_SCENARIO_NAME}/ssh_config"
+verifier:
+  name: testinfra
+  directory: .
+  options:
+    p: "no:cacheprovider"
+scenario:
+  test_sequence:
+    - create
+    - prepare
+    - check
+    - verify ../shared/test_untouched.py
+    - converge
+    - idempotence
+    - verify
+    - destroy

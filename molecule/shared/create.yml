@@ -1,0 +1,11 @@
+---
+- name: Start the sealed hosts
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Start a host
+      ansible.builtin.command:
+        argv: ["{{ ansible_playbook_python }}", -m, rig.hosts, start, "{{ item.name }}"]
+        chdir: "{{ playbook_dir }}/../../tests"
+      loop: "{{ molecule_yml.platforms }}"
+      changed_when: true
