@@ -1,6 +1,9 @@
 """Made-up machines: `nvidia-smi -q -x` files for with-gpus, and trees for --root."""
 
+import shutil
+
 from . import RIG
+from .commands import need
 
 WITH_GPUS = str(RIG / "with-gpus")
 H100, T4 = "233010DE", "1EB810DE"
@@ -33,6 +36,7 @@ def process_xml(kind, name):
 
 def with_gpus(folder, *gpus, text=None):
     """The start of a command line that sees these GPUs."""
+    need(shutil.which("cc"), "a C compiler, for the NVML stand-in")
     versions = "<driver_version>580.65.06</driver_version><cuda_version>13.0</cuda_version>"
     file = folder / "nvidia-smi.xml"
     file.write_text(text or f"<nvidia_smi_log>{versions}{''.join(gpus)}</nvidia_smi_log>")

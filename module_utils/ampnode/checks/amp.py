@@ -153,7 +153,8 @@ def _scaling_faults(forced: Scaling, run: Training) -> Iterator[str]:
         yield f"the scale collapsed to {lowest:g}; training skipped {run.skipped} steps"
     if run.gradient_norm_ratio is not None and not 2 / 3 < run.gradient_norm_ratio < 1.5:
         yield f"gradients reach the optimizer at {run.gradient_norm_ratio:.3g} times their true size"
-    if forced.underflow_scaled > max(0.01, forced.underflow_unscaled / 2):
+    # Judged by what scaling saves: a faulty kernel makes zeros that no scale could.
+    if forced.underflow_scaled > max(0.01, forced.underflow_unscaled - 0.002):
         yield f"{forced.underflow_scaled:.1%} of gradients underflow with scaling, {forced.underflow_unscaled:.1%} without"
 
 

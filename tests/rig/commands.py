@@ -1,0 +1,92 @@
+"""Run the product as its users do."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from . import CHECKOUT
+
+BIN = Path(sys.executable).parent
+AMPNODE = [sys.executable, "-m", "ampnode.cli"]
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+# Run from here, `python -m` finds the engine with no install and no PYTHONPATH.
+ENGINE_FOLDER = CHECKOUT / "module_utils"
+
+
+def need(condition, what):
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def ampnode(*arguments, seeing=(), **environment):
+    command = [*seeing, *AMPNODE, *map(str, arguments)]
+    return subprocess.run(command, cwd=ENGINE_FOLDER, env={**ENVIRONMENT, **environment}, capture_output=True, text=True)
+
+
+class Verdict:
+    def __init__(self, result, status=None):
+        self.result, self.status, self.verdict = result, status, result["verdict"]
+
+    def findings(self, check):
+        return [finding for finding in self.result["findings"] if finding["check"] == check]
+
+    def only(self, check):
+        (finding,) = self.findings(check)
+        return finding
+
+    @property
+    def trouble(self):
+        """What makes it a no go, as (check, subject, status)."""
+        findings = self.result["findings"]
+        return {(f["check"], f["subject"], f["status"]) for f in findings if f["status"] in ("fail", "error")}
+
+    @property
+    def failed(self):
+        return {check for check, _, _ in self.trouble}
+
+
+def gate(*arguments, **how):
+    done = ampnode("gate", "--json", "--level", "quick", *arguments, **how)
+    assert done.returncode in (0, 1), done.stderr
+    return Verdict(json.loads(done.stdout), done.returncode)
+
+
+class Play:
+    """One run of ansible-playbook in `folder`, which is also where its reports land."""
+
+    def __init__(self, folder, hosts, playbook, *arguments, seeing=(), tools=BIN, **environment):
+        (folder / "inventory.json").write_text(json.dumps(hosts))
+        if playbook.endswith(".yml"):
+            playbook = CHECKOUT / playbook
+            environment["ANSIBLE_CONFIG"] = str(CHECKOUT / "ansible.cfg")
+        done = subprocess.run(
+            [*seeing, tools / "ansible-playbook", "-i", "inventory.json", playbook, *arguments],
+            cwd=folder,
+            env={**ENVIRONMENT, "ANSIBLE_HOME": str(folder / "ansible"), **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        self.reports, self.status, self.output = folder / "reports", done.returncode, done.stdout
+        print(self.output)
+
+    def host(self, name):
+        return Verdict(json.loads((self.reports / f"{name}.json").read_text()))
+
+    @property
+    def summary(self):
+        return json.loads((self.reports / "summary.json").read_text())
+
+
+def local(**variables):
+    """A host that is this machine. Only the gate, or roles under a prefix, may run on it."""
+    return {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "gate_login": False, **variables}
+
+
+def group(**hosts):
+    return {"gpu": {"hosts": hosts}}

@@ -1,0 +1,48 @@
+"""Each finding fails on the fault it is for, laid beneath real PyTorch."""
+
+import pytest
+
+# fault: the finding that must fail, what it must say, and the findings that may fail with it
+FAULTS = {
+    "autocast_does_nothing": ("amp.precision", "fp16: convolution ran in fp32", {"amp.loss_scaling"}),
+    "fp32_behind_a_16_bit_label": ("amp.precision", "inputs at more than 16 bits", set()),
+    "weights_kept_in_16_bits": ("amp.precision", "100% of the weights hold only 16 bits", set()),
+    "optimizer_does_nothing": ("amp.convergence", "fp32: the loss went from", set()),
+    "bf16_convolution_is_a_little_off": ("amp.convergence", "bf16: the first gradient", set()),
+    "fp16_attention_gradient_is_lost": ("amp.convergence", "fp16: the first gradient of blocks.0.", set()),
+    "fp16_drifts_late": ("amp.convergence", "fp16: the loss is up to", set()),
+    "scaler_is_off": ("amp.loss_scaling", "left the scale at 1", {"amp.finite"}),
+    "overflow_is_not_skipped": ("amp.loss_scaling", "overflow was taken", {"amp.finite"}),
+    "skipped_step_moves_the_weights": ("amp.loss_scaling", "changed the weights", set()),
+    "scale_never_falls": ("amp.loss_scaling", "left the scale at 2048", set()),
+    "scale_never_recovers": ("amp.loss_scaling", "did not recover", set()),
+    "gradients_stay_scaled": ("amp.loss_scaling", "times their true size", {"amp.convergence"}),
+    "every_fp16_backward_overflows": ("amp.loss_scaling", "collapsed", {"amp.convergence"}),
+    "every_third_fp16_backward_overflows": ("amp.loss_scaling", "collapsed", {"amp.convergence"}),
+    "fp16_convolution_gives_nan": (
+        "amp.finite",
+        "fp16: NaN or Inf in the output of convolution",
+        {"amp.convergence", "amp.loss_scaling"},
+    ),
+    "one_bf16_gradient_is_nan": (
+        "amp.finite",
+        "bf16: NaN or Inf in the gradient of embedding.weight at step 30",
+        {"amp.convergence"},
+    ),
+    "one_weight_turns_inf": ("amp.finite", "fp32: NaN or Inf in the weights", {"amp.convergence"}),
+    "one_element_is_off_by_an_eighth": ("amp.exact", "[0, 0] is", {"amp.convergence", "amp.loss_scaling"}),
+    "one_bit_flips_once": ("amp.exact", "1 wrong elements in bf16", set()),
+    "last_mantissa_bit_is_stuck": ("amp.exact", "in fp16", set()),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_right_finding_fails(rehearse, fault):
+    check, words, may_fail_too = FAULTS[fault]
+    gate = rehearse(fault)
+
+    finding = gate.only(check)
+    assert (gate.status, gate.verdict, finding["status"]) == (1, "fail", "fail")
+    assert words in finding["observed"]
+    assert finding["cause"] and finding["remedy"]
+    assert gate.failed - {check} <= may_fail_too
