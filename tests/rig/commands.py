@@ -24,7 +24,9 @@ def need(condition, what):
 
 def ampnode(*arguments, seeing=(), **environment):
     command = [*seeing, *AMPNODE, *map(str, arguments)]
-    return subprocess.run(command, cwd=ENGINE_FOLDER, env={**ENVIRONMENT, **environment}, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=ENGINE_FOLDER, env={**ENVIRONMENT, **environment}, capture_output=True, text=True
+    )
 
 
 class Verdict:
@@ -85,7 +87,12 @@ class Play:
 
 def local(**variables):
     """A host that is this machine. Only the gate, or roles under a prefix, may run on it."""
-    return {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "gate_login": False, **variables}
+    return {
+        "ansible_connection": "local",
+        "ansible_python_interpreter": sys.executable,
+        "gate_login": False,
+        **variables,
+    }
 
 
 def group(**hosts):

@@ -35,7 +35,9 @@ def _run(*command):
 def _debootstrap(mode, packages, target):
     downloads = CACHE / "debs"
     downloads.mkdir(exist_ok=True)
-    return _run("debootstrap", mode, "--variant=minbase", f"--include={packages}", f"--cache-dir={downloads}", SUITE, target)
+    return _run(
+        "debootstrap", mode, "--variant=minbase", f"--include={packages}", f"--cache-dir={downloads}", SUITE, target
+    )
 
 
 def _build_image(folder):

@@ -44,7 +44,12 @@ def fake_torch(folder, source):
         (lambda folder: folder / "missing", "stack.python", "fail", "does not exist"),
         (lambda folder: __file__, "stack.python", "fail", "Permission denied"),
         (lambda folder: script(folder, "exit 0"), "stack.python", "error", "without running the worker"),
-        (lambda folder: script(folder, f'exec "{sys.executable}" -I -S "$@"'), "stack.framework", "fail", "not installed"),
+        (
+            lambda folder: script(folder, f'exec "{sys.executable}" -I -S "$@"'),
+            "stack.framework",
+            "fail",
+            "not installed",
+        ),
         (lambda folder: fake_torch(folder, "import libtorch"), "stack.framework", "fail", "does not load"),
         (lambda folder: fake_torch(folder, "__version__ = '1.13.1'"), "stack.framework", "error", "2.0 or newer"),
     ],

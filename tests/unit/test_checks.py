@@ -95,7 +95,9 @@ def test_a_scale_that_ends_low_warns(judged):
     assert judged(training=[training("fp32"), low])[1]["amp.loss_scaling"] == "warn"
 
 
-@pytest.mark.parametrize("missing", [{part: None} for part in ("exact", "training", "scaling", "speed")] + [{"exact": []}])
+@pytest.mark.parametrize(
+    "missing", [{part: None} for part in ("exact", "training", "scaling", "speed")] + [{"exact": []}]
+)
 def test_a_worker_that_claims_to_have_finished_without_a_part_is_no_go(judged, missing):
     judgement, _ = judged(**missing)
     assert (judgement.verdict, judgement.go, judgement.ready) == ("error", False, False)

@@ -115,7 +115,9 @@ def test_no_text_becomes_a_second_line_or_a_path_outside_proc_sys(key, value):
 
 
 def test_a_faster_port_than_the_default_route_s_is_asked_about(server):
-    node = server({f"sys/class/net/ib0/{name}": text for name, text in (("device", ""), ("operstate", "up"), ("speed", "200000"))})
+    node = server(
+        {f"sys/class/net/ib0/{name}": text for name, text in (("device", ""), ("operstate", "up"), ("speed", "200000"))}
+    )
     assert "NCCL_SOCKET_IFNAME" not in plan(node)["settings"]["nccl"]
     assert "ib0 is faster than eth0" in plan(node)["notes"][0]
     assert plan(node, nccl_interface="ib0")["settings"]["nccl"]["NCCL_SOCKET_IFNAME"] == "=ib0"

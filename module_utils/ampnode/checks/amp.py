@@ -120,7 +120,9 @@ def loss_scaling(job: Measurements, _rehearsal: bool) -> Answer:
     faults = list(_scaling_faults(forced, run))
     if faults:
         cause = "the gradient scaler is not doing its job, or FP16 gradients overflow at every scale"
-        return Answer("fail", "; ".join(faults), cause, f"see amp.finite and amp.exact; if they pass, {RESTORE_PYTORCH}")
+        return Answer(
+            "fail", "; ".join(faults), cause, f"see amp.finite and amp.exact; if they pass, {RESTORE_PYTORCH}"
+        )
     observed = (
         f"a forced overflow was skipped and the scale went {forced.scale_before:g} > {forced.scale_after:g} > "
         f"{forced.loss_scales[-1]:g}; {forced.underflow_unscaled:.2%} of gradients underflow without scaling "
@@ -224,7 +226,9 @@ def speedup(job: Measurements, rehearsal: bool) -> Answer:
     ]
     if poor:
         cause = "the card has no Tensor Cores, is slowed down or is shared"
-        return Answer("warn", f"{' and '.join(poor)} gains little: {observed}", cause, "check its clocks and power limit")
+        return Answer(
+            "warn", f"{' and '.join(poor)} gains little: {observed}", cause, "check its clocks and power limit"
+        )
     return Answer("pass", observed)
 
 

@@ -55,7 +55,9 @@ def driver(evidence: Evidence) -> Iterator[Answer]:
     else:
         status, cause, remedy = DRIVER_FAULTS[found.state]
         bound = sorted({gpu.driver for gpu in evidence.node.pci_gpus or [] if gpu.driver})
-        yield Answer(status, f"NVML: {found.detail}" + (f"; bound to {', '.join(bound)}" if bound else ""), cause, remedy)
+        yield Answer(
+            status, f"NVML: {found.detail}" + (f"; bound to {', '.join(bound)}" if bound else ""), cause, remedy
+        )
 
 
 @check("gpu.count", "NVML shows every GPU that is on the PCI bus, and as many as expected")

@@ -109,7 +109,9 @@ def _for_node(evidence: Evidence, check_id: str, describe: Describe) -> Iterator
         yield from (_answer(evidence, check_id, subject, describe, subject) for subject in evidence.jobs)
 
 
-def _for_each_device(evidence: Evidence, check_id: str, describe: Describe, gpus_only: bool = False) -> Iterator[Answer]:
+def _for_each_device(
+    evidence: Evidence, check_id: str, describe: Describe, gpus_only: bool = False
+) -> Iterator[Answer]:
     for subject in evidence.jobs:
         if gpus_only and subject in (CPU, NO_DEVICE):
             continue

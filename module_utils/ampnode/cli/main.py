@@ -56,7 +56,9 @@ def _parser() -> argparse.ArgumentParser:
 
     gate = commands.add_parser("gate", parents=[shared], help="judge this node", epilog=__doc__)
     gate.set_defaults(command=_gate)
-    gate.add_argument("--level", choices=LEVELS, default=Options.level, help="health starts no job (default: %(default)s)")
+    gate.add_argument(
+        "--level", choices=LEVELS, default=Options.level, help="health starts no job (default: %(default)s)"
+    )
     gate.add_argument(
         "--python",
         metavar="PATH",

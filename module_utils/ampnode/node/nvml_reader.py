@@ -95,7 +95,9 @@ def _mig_slices(nvml: Any, gpu: Any) -> list[str]:
 def _compute_processes(nvml: Any, gpu: Any) -> list[GpuProcess]:
     computing = nvml.nvmlDeviceGetComputeRunningProcesses(gpu)
     ask = Questions(nvml)
-    drawing = {process.pid for process in ask("graphics", lambda: nvml.nvmlDeviceGetGraphicsRunningProcesses(gpu)) or []}
+    drawing = {
+        process.pid for process in ask("graphics", lambda: nvml.nvmlDeviceGetGraphicsRunningProcesses(gpu)) or []
+    }
 
     def name(pid: int) -> Optional[str]:
         found: Optional[str] = ask("name", lambda: nvml.nvmlSystemGetProcessName(pid))

@@ -32,7 +32,9 @@ def describe_result(result: Result, with_passes: bool = True) -> str:
     shown = [finding for finding in result.findings if finding.status in TROUBLE]
     if with_passes:
         smoke = [f for f in result.findings if f.check.startswith("amp.") and f.check != "amp.job"]
-        shown = [f for f in smoke if f.status == "pass" or (f.check == "amp.speedup" and result.go and f not in shown)] + shown
+        shown = [
+            f for f in smoke if f.status == "pass" or (f.check == "amp.speedup" and result.go and f not in shown)
+        ] + shown
     lines = [headline(result)]
     for group in _grouped(shown):
         lines.extend(_describe_group(group))

@@ -54,6 +54,8 @@ def _differences(conf: str, settings: dict[str, str]) -> str:
     # As NCCL reads it: split at the first "=", nothing trimmed, and the first of a name wins.
     theirs = dict(line.partition("=")[::2] for line in reversed(conf.splitlines()))
     differences = [
-        f"{key} is {theirs.get(key, 'unset')}, not {value}" for key, value in settings.items() if theirs.get(key) != value
+        f"{key} is {theirs.get(key, 'unset')}, not {value}"
+        for key, value in settings.items()
+        if theirs.get(key) != value
     ]
     return f"/etc/nccl.conf is not ampnode's and is kept; {'; '.join(differences) or 'it has every planned value'}"

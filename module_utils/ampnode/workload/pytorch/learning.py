@@ -25,9 +25,7 @@ def measure_learning(device: Cpu, precisions: List[str], seed: int) -> List[Trai
     return [_train(device, precision, batches, host_gradients(on_host), seed) for precision in precisions]
 
 
-def _train(
-    device: Cpu, precision: str, batches: List[Batch], true_gradients: Dict[str, Tensor], seed: int
-) -> Training:
+def _train(device: Cpu, precision: str, batches: List[Batch], true_gradients: Dict[str, Tensor], seed: int) -> Training:
     trainer = Trainer(new_model(LEARNING_SHAPE, seed, "cpu").to(device.type), device, precision)
     watch = Watch(trainer)
     losses: List[Optional[float]] = []
