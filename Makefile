@@ -34,8 +34,9 @@ test: lint
 lint: setup
 	$(BIN)/ruff check . tests/rig/with-gpus
 	$(BIN)/ruff format --check . tests/rig/with-gpus
-	MYPYPATH=module_utils $(BIN)/mypy --explicit-package-bases -p ampnode -p action_plugins -p tools -p benchmarks
-	MYPYPATH=.. $(BIN)/mypy --explicit-package-bases library
+	MYPYPATH=module_utils:tests $(BIN)/mypy --explicit-package-bases module_utils action_plugins tools benchmarks
+	@# Modules import the engine as ..module_utils, so they are checked as the package `plugins`.
+	$(BIN)/mypy --explicit-package-bases plugins/modules
 	$(WITH_TOOLS) ansible-lint --offline
 
 gpu-check:

@@ -1,13 +1,13 @@
 """Sends the controller's pynvml along, so that a bare node can be inspected."""
 
-import runpy
 from pathlib import Path
 from typing import Any, Optional
 
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
-runpy.run_path(str(Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"))
+LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
+exec(LOADER.read_text(), {"__file__": str(LOADER)})
 
 from ampnode.errors import InputError
 from ampnode.node.nvml import find_pynvml, pack

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import runpy
 from pathlib import Path
 from typing import Any, Optional
 
@@ -11,7 +10,8 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 
-runpy.run_path(str(Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"))
+LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
+exec(LOADER.read_text(), {"__file__": str(LOADER)})
 
 from ampnode.checks.judge import cannot_tell
 from ampnode.errors import InputError

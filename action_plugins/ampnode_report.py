@@ -1,6 +1,5 @@
 """Writes the fleet's reports on the controller."""
 
-import runpy
 from pathlib import Path
 from typing import Any, Optional
 
@@ -8,7 +7,8 @@ from ansible import constants
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
-runpy.run_path(str(Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"))
+LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
+exec(LOADER.read_text(), {"__file__": str(LOADER)})
 
 from ampnode.errors import InputError
 from ampnode.gate.options import Options

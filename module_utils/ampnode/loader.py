@@ -1,6 +1,7 @@
-"""Run by path from an action plugin, this makes the engine beside it importable as `ampnode`.
+"""Executed by an action plugin, this makes the engine beside it importable as `ampnode`.
 
-Ansible gives controller plugins no way to import `module_utils` from a checkout.
+Ansible gives controller plugins no way to import `module_utils` from a checkout, and inside a
+collection its path hook makes `runpy` take this file for a folder.
 """
 
 import sys

@@ -10,7 +10,7 @@ TWO = [gpu_xml(0), gpu_xml(1)]
 
 def test_every_gpu_trains_in_a_process_of_its_own_and_all_at_once(judge, tmp_path):
     # Neither worker goes on until both have started.
-    meet = f'touch "{tmp_path}/$CUDA_VISIBLE_DEVICES"; until [ "$(ls "{tmp_path}" | grep -c ^GPU-)" = 2 ]; do sleep 0.1; done'
+    meet = f'cd "{tmp_path}"; touch "$CUDA_VISIBLE_DEVICES"; until [ "$(ls | grep -c ^GPU-)" = 2 ]; do sleep 0.1; done'
     python = script(tmp_path, f'{meet}; exec "{python_with(tmp_path, "h100")}" "$@"', "meeting")
     gate = judge(python, "--rehearse", "--expect-gpus", 2, "--timeout", 300, gpus=TWO)
 

@@ -160,7 +160,7 @@ def test_loaded_libraries_are_asked_for_their_own_versions(tmp_path):
     int ncclGetVersion(int *v) { *v = 22705; return 0; }
     long cudnnGetVersion(void) { return 8902; }"""
     files = [tmp_path / name for name in ("libcudart-9335f6a2.so.12", "libcudnn.so.8", "libnccl.so.2")]
-    decoy = tmp_path / "libcudnn_ops.so.9"
+    decoy = tmp_path / "libnccl-net.so"
     for file in [*files, decoy]:
         subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", file, "-"], input=source, text=True, check=True)
     program = (

@@ -157,7 +157,7 @@ def _scaling_faults(forced: Scaling, run: Training) -> Iterator[str]:
         yield f"gradients reach the optimizer at {run.gradient_norm_ratio:.3g} times their true size"
     # Judged by what scaling saves: a faulty kernel makes zeros that no scale could.
     if forced.underflow_scaled > max(0.01, forced.underflow_unscaled - 0.002):
-        yield f"{forced.underflow_scaled:.1%} of gradients underflow with scaling, {forced.underflow_unscaled:.1%} without"
+        yield f"scaling saves nothing from underflow: {forced.underflow_scaled:.1%} of gradients are lost with it"
 
 
 @check("amp.finite", "no NaN or Inf is in an output, in the weights, or in the gradients of a step that was taken")

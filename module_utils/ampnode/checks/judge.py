@@ -35,8 +35,9 @@ def judge(evidence: Evidence) -> Judgement:
         # Whatever the checks overlook, skipped checks must never add up to a pass.
         return cannot_tell("a required check did not run", "the worker's report is incomplete", findings)
 
-    verdict = next((status for status in ("fail", "error") if status in statuses), None)
-    verdict = verdict or ("rehearsal" if evidence.rehearsal else "warn" if "warn" in statuses else "pass")
+    if evidence.rehearsal:
+        statuses.add("rehearsal")
+    verdict = next((worst for worst in ("fail", "error", "rehearsal", "warn") if worst in statuses), "pass")
     go = verdict in ("pass", "rehearsal") or (verdict == "warn" and not evidence.options.strict)
     ready = go and bool(evidence.seats) and all(seat.subject in evidence.jobs for seat in evidence.seats)
     return Judgement(verdict, go, ready, findings)

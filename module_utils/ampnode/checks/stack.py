@@ -17,14 +17,16 @@ def python(evidence: Evidence) -> Iterator[Answer]:
     yield from _for_node(
         evidence,
         "stack.python",
-        lambda job: job.session and f"Python {job.session.python_version} at {job.session.python}",
+        lambda job: f"Python {job.session.python_version} at {job.session.python}" if job.session else None,
     )
 
 
 @check("stack.framework", "PyTorch 2.0 or newer loads")
 def framework(evidence: Evidence) -> Iterator[Answer]:
     """A rehearsal needs 2.3, the first release that scales losses on a CPU."""
-    yield from _for_node(evidence, "stack.framework", lambda job: job.framework and f"PyTorch {job.framework.version}")
+    yield from _for_node(
+        evidence, "stack.framework", lambda job: f"PyTorch {job.framework.version}" if job.framework else None
+    )
 
 
 @check("stack.cuda", "the framework is a CUDA build, and CUDA starts")
@@ -36,7 +38,7 @@ def cuda(evidence: Evidence) -> Iterator[Answer]:
 
     def loaded(job: Measurements) -> Optional[str]:
         versions = ", ".join(f"{name} {library.version}" for name, library in (job.libraries or {}).items())
-        return job.device and (f"loaded {versions}" if versions else "CUDA started")
+        return (f"loaded {versions}" if versions else "CUDA started") if job.device else None
 
     yield from _for_node(evidence, "stack.cuda", loaded)
 
@@ -74,14 +76,14 @@ def failure_of(evidence: Evidence, subject: str) -> Optional[Failure]:
     built, gpu = job.framework, next((seat.gpu for seat in evidence.seats if seat.subject == subject), None)
     if built and built.cuda is None and evidence.seats:
         return Failure("cpu_only", f"PyTorch {built.version} was built without CUDA")
-    if gpu and job.device and job.device.uuid:
-        if not any(job.device.uuid in name for name in (subject, gpu.subject)):
-            return Failure("wrong_gpu", f"the worker ran on {job.device.uuid}")
+    ran_on = job.device.uuid if job.device else None
+    if gpu and ran_on and ran_on not in subject and ran_on not in gpu.subject:
+        return Failure("wrong_gpu", f"the worker ran on {ran_on}")
     capability = (job.device and job.device.compute_capability) or (gpu and gpu.compute_capability)
-    if job.failure and built and built.architectures and capability and not job.exact:
-        if not has_code_for(built.architectures, capability):
-            listed = " ".join(built.architectures)
-            return Failure("no_gpu_code", f"the card has compute capability {capability}; the wheel has {listed}")
+    # Kernels that ran are better evidence than the list.
+    code = built.architectures if built and job.failure and not job.exact else []
+    if code and capability and not has_code_for(code, capability):
+        return Failure("no_gpu_code", f"the card has compute capability {capability}; the wheel has {' '.join(code)}")
     return job.failure
 
 

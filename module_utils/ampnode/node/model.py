@@ -1,7 +1,7 @@
 """What is known of a node. None is unknown, and an `unknown` table says why."""
 
 from dataclasses import dataclass, field
-from typing import Dict, List, Optional
+from typing import Optional
 
 UNLIMITED = -1
 
@@ -11,7 +11,7 @@ class Os:
     id: Optional[str]
     version: Optional[str]
     name: Optional[str]
-    like: List[str]
+    like: list[str]
     kernel: Optional[str]
 
 
@@ -70,10 +70,10 @@ class Gpu:
     pcie_generation: Optional[int] = None
     pcie_width: Optional[int] = None
     mig: Optional[bool] = None
-    mig_slices: Optional[List[str]] = None
-    compute_processes: Optional[List[GpuProcess]] = None
+    mig_slices: Optional[list[str]] = None
+    compute_processes: Optional[list[GpuProcess]] = None
     lost: bool = False  # NVML says that it fell off the bus or needs a reset
-    unknown: Dict[str, str] = field(default_factory=dict)
+    unknown: dict[str, str] = field(default_factory=dict)
 
     @property
     def subject(self) -> str:
@@ -104,7 +104,7 @@ class Tunable:
 @dataclass(frozen=True)
 class HugePages:
     transparent: Optional[Tunable]
-    pools: Dict[str, Tunable]  # page counts, by page size in KiB
+    pools: dict[str, Tunable]  # page counts, by page size in KiB
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,8 @@ class Interface:
 
 @dataclass(frozen=True)
 class Network:
-    interfaces: List[Interface]
-    rdma_devices: List[str]
+    interfaces: list[Interface]
+    rdma_devices: list[str]
     nccl_conf: Optional[str]
 
 
@@ -129,11 +129,11 @@ class Node:
     os: Os
     cpu: Cpu
     memory: Memory
-    pci_gpus: Optional[List[PciGpu]]
+    pci_gpus: Optional[list[PciGpu]]
     driver: Driver
-    gpus: List[Gpu]
+    gpus: list[Gpu]
     limits: Limits
     hugepages: HugePages
-    sysctl: Dict[str, Tunable]  # a key that this kernel lacks is left out
+    sysctl: dict[str, Tunable]  # a key that this kernel lacks is left out
     network: Network
-    unknown: Dict[str, str]  # why each path could not be read
+    unknown: dict[str, str]  # why each path could not be read

@@ -7,7 +7,7 @@ import shlex
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Dict, List, Optional
+from typing import Any, Optional
 
 from ..errors import InputError
 
@@ -19,9 +19,9 @@ KERNEL_DEFAULTS = {"nofile": (resource.RLIMIT_NOFILE, 1024), "memlock": (resourc
 class Launch:
     python: str
     user: Optional[str] = None  # whose login to enter; None stays in this process's environment
-    environment: Dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
 
-    def command(self, arguments: List[str]) -> Dict[str, Any]:
+    def command(self, arguments: list[str]) -> dict[str, Any]:
         environment = {**os.environ, **self.environment}
         if self.user is None:
             return {"argv": [self.python, *arguments], "executable": None, "environment": environment}

@@ -9,8 +9,9 @@ import selectors
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Dict, List, Optional, Sequence
+from typing import Any, Optional
 
 from . import child, guard
 from .launch import Launch
@@ -29,13 +30,13 @@ KEPT_OUTPUT_BYTES = 8192
 class Task:
     launch: Launch
     entry: str  # an engine module with main(arguments, report)
-    arguments: Dict[str, Any] = field(default_factory=dict)
-    modules: Dict[str, str] = field(default_factory=dict)  # more sources to send, by import name
+    arguments: dict[str, Any] = field(default_factory=dict)
+    modules: dict[str, str] = field(default_factory=dict)  # more sources to send, by import name
 
 
 @dataclass(frozen=True)
 class Outcome:
-    reports: Dict[str, Any]  # all that was reported; a later value replaces an earlier one
+    reports: dict[str, Any]  # all that was reported; a later value replaces an earlier one
     status: Optional[int]  # as a shell gives it, or None where time ran out
     output: str  # the end of everything else that it printed
 
@@ -43,12 +44,12 @@ class Outcome:
         return " | ".join([line.strip() for line in self.output.splitlines() if line.strip()][-3:])[-400:]
 
 
-def run_tasks(tasks: Sequence[Task], seconds: float) -> List[Outcome]:
+def run_tasks(tasks: Sequence[Task], seconds: float) -> list[Outcome]:
     """Returns within `seconds`, the last part of which is kept for killing."""
     end = time.monotonic() + seconds
     stop = end - min(5.0, seconds / 10)
     sources = _sources(importlib.resources.files(ENGINE), "ampnode")
-    running: List[_Child] = []
+    running: list[_Child] = []
     try:
         running.extend(_Child(task, sources) for task in tasks)
         _listen(running, stop)
@@ -63,7 +64,7 @@ def run_tasks(tasks: Sequence[Task], seconds: float) -> List[Outcome]:
     ]
 
 
-def _sources(folder: Any, package: str) -> Dict[str, str]:
+def _sources(folder: Any, package: str) -> dict[str, str]:
     found = {}
     for entry in folder.iterdir():
         if entry.is_dir():
@@ -73,7 +74,7 @@ def _sources(folder: Any, package: str) -> Dict[str, str]:
     return found
 
 
-def _listen(running: List["_Child"], stop: float) -> None:
+def _listen(running: list["_Child"], stop: float) -> None:
     with selectors.DefaultSelector() as selector:
         for each in running:
             selector.register(each.pipe, selectors.EVENT_READ, each)
@@ -87,8 +88,8 @@ def _listen(running: List["_Child"], stop: float) -> None:
 
 
 class _Child:
-    def __init__(self, task: Task, sources: Dict[str, str]) -> None:
-        self.reports: Dict[str, Any] = {}
+    def __init__(self, task: Task, sources: dict[str, str]) -> None:
+        self.reports: dict[str, Any] = {}
         self.output = b""
         self._token = secrets.token_hex(8).encode()
         self._line = self._message = b""

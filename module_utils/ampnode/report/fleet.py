@@ -28,7 +28,9 @@ td, th { border-bottom: 1px solid #ddd; padding: .25em .6em; text-align: left; v
 {% for finding in result.findings %}
 <tr><td class="{{ finding.status }}">{{ finding.status }}<td>{{ finding.check }}<td>{{ finding.subject }}
 <td>{{ finding.observed }}
-{% if finding.status in trouble %}<br><b>Cause:</b> {{ finding.cause }}<br><b>Remedy:</b> {{ finding.remedy }}{% endif %}
+{% if finding.status in trouble %}
+<br><b>Cause:</b> {{ finding.cause }}<br><b>Remedy:</b> {{ finding.remedy }}
+{% endif %}
 {% endfor %}
 </table>
 </details>

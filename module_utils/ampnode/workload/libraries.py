@@ -7,7 +7,7 @@ from typing import Dict, Optional
 
 from .measurements import Library
 
-LIBRARY_FILE = re.compile(r"(/.*/lib(cudart|cudnn|nccl)(?:-\w+)?\.so[.\d]*)$", re.MULTILINE)
+LIBRARY_FILE = re.compile(r"(/.*/lib(cudart|cudnn|nccl)(?:-[0-9a-f]{8})?\.so[.\d]*)$", re.MULTILINE)
 
 
 def loaded_libraries() -> Dict[str, Library]:

@@ -18,7 +18,7 @@ REPEATS_IN_A_ROUND = 2
 
 # Each reaches another cuBLAS entry point or memory layout.
 OPERATIONS: Dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "matmul": lambda left, right: torch.matmul(left, right),
+    "matmul": torch.matmul,
     "linear": lambda left, right: functional.linear(left, right.t().contiguous(), right.new_zeros(len(left))),
     "batched matmul": lambda left, right: torch.bmm(left.view(2, -1, len(left)), right.expand(2, -1, -1)).flatten(0, 1),
 }

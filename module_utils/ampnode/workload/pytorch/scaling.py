@@ -10,7 +10,7 @@ from ..sizes import LEARNING_SHAPE
 from .device import Cpu
 from .learning import REPLAYS
 from .model import Batch, make_batches, new_model
-from .trainer import Trainer, Watch, first_non_finite, host_gradients
+from .trainer import Attempt, Trainer, Watch, first_non_finite, host_gradients
 
 # Low enough that only the forced step overflows, and quick to grow back.
 START_SCALE = 2048.0
@@ -25,7 +25,7 @@ def measure_scaling(device: Cpu, seed: int) -> Scaling:
     batches = make_batches(LEARNING_SHAPE, 2 * REPLAYS + 1, seed)
     watch = Watch(_trainer(device, "fp16", seed, init_scale=START_SCALE, growth_interval=GROWTH_INTERVAL))
     trainer = watch.trainer
-    attempts = []
+    attempts: List[Attempt] = []
     # One real step first, so that the optimizer has momentum that a careless skip would apply.
     while not trainer.optimizer.steps_taken and len(attempts) < REPLAYS:
         attempts.append(watch.attempt(batches[len(attempts)]))

@@ -1,0 +1,53 @@
+"""Writes the manual's pages on checks and variables from the code. Run it with `make docs`."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+from ampnode.checks.judge import all_checks
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+MARK = "<!-- Made by `make docs`. Edit the source instead. -->"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def checks_page() -> str:
+    rows = [f"| `{check.id}` | {check.expected} | {one_line(check.examine.__doc__ or '')} |" for check in all_checks()]
+    lines = [
+        "# Checks",
+        MARK,
+        "",
+        "Level `health` runs the `gpu.` and `host.` checks. The other levels run them all.",
+        "",
+        "| Check | Expects that | Notes |",
+        "|---|---|---|",
+        *rows,
+        "",
+        "One more id, `host.judged`, appears only as an `error`: the host was unreachable, the run was in check mode",
+        "or ended before the gate, or a required check did not run.",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def variables_page() -> str:
+    lines = ["# Variables", MARK, "", "Playbooks act on the group `gpu`; `-e ampnode_hosts=PATTERN` names other hosts."]
+    for file in sorted(CHECKOUT.glob("roles/*/meta/argument_specs.yml")):
+        options = yaml.safe_load(file.read_text())["argument_specs"]["main"]["options"]
+        if options:
+            lines += ["", f"## Role `{file.parents[1].name}`", "", "| Variable | Default | Meaning |", "|---|---|---|"]
+        for name, option in options.items():
+            default = f"`{json.dumps(option['default'])}`" if "default" in option else ""
+            choices = f" One of `{'`, `'.join(option['choices'])}`." if "choices" in option else ""
+            lines.append(f"| `{name}` | {default} | {one_line(option['description'])}{choices} |")
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"docs/checks.md": checks_page, "docs/variables.md": variables_page}
+
+if __name__ == "__main__":
+    for path, page in PAGES.items():
+        (CHECKOUT / path).write_text(page())
