@@ -39,7 +39,7 @@ class ActionModule(ActionBase):
         answer: dict[str, Any] = {"changed": False}
         dry_run = False
         try:
-            if login:
+            if login and self._connection.transport != "local":
                 self._connection.reset()  # a kept connection has the limits of when it was opened
             login_user = self._login_user()
             if self._task.check_mode:
