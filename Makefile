@@ -10,7 +10,7 @@ WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
 .PHONY: try setup test lint gpu-check benchmark docs dist
 
 try: setup
-	@rm -f reports/summary.txt
+	@mkdir -p .cache/tmp && rm -f reports/summary.txt
 	@$(LOCAL) $(BIN)/ansible-playbook -i inventories/local playbooks/site.yml; status=$$?; \
 	if [ -f reports/summary.txt ]; then cat reports/summary.txt; echo "Report: $$PWD/reports/index.html"; fi; \
 	exit $$status
