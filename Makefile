@@ -9,9 +9,11 @@ WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
 
 .PHONY: try setup test lint gpu-check benchmark docs dist
 
+# Ansible puts sockets in TMPDIR, whose paths must be short: /proc gives a deep checkout a short name.
 try: setup
 	@mkdir -p .cache/tmp && rm -f reports/summary.txt
-	@$(LOCAL) $(BIN)/ansible-playbook -i inventories/local playbooks/site.yml; status=$$?; \
+	@$(LOCAL) TMPDIR=/proc/$$$$/cwd/.cache/tmp $(BIN)/ansible-playbook -i inventories/local playbooks/site.yml; \
+	status=$$?; \
 	if [ -f reports/summary.txt ]; then cat reports/summary.txt; echo "Report: $$PWD/reports/index.html"; fi; \
 	exit $$status
 
