@@ -28,7 +28,9 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Optional[dict[str, Any]] = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         task_vars = task_vars or {}
-        arguments = {name: value for name, value in self._task.args.items() if value is not None}
+        arguments = {
+            name: value for name, value in self._task.args.items() if value not in (None, "") or name == "python"
+        }
         report_dir, login = arguments.pop("report_dir", None), boolean(arguments.pop("login", True))
         run, host = run_id(constants.DEFAULT_LOCAL_TMP), str(task_vars["inventory_hostname"])
 

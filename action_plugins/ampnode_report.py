@@ -26,13 +26,14 @@ class ActionModule(ActionBase):
         _, given = self.validate_argument_spec(
             {
                 "hosts": {"type": "list", "elements": "str", "required": True},
+                "failed_hosts": {"type": "list", "elements": "str", "default": []},
                 "report_dir": {"type": "path", "default": "reports"},
                 "level": {"type": "str", "default": Options.level},
             }
         )
         folder, run = Path(given["report_dir"]).absolute(), run_id(constants.DEFAULT_LOCAL_TMP)
         try:
-            results = save_fleet(folder, run, given["hosts"], given["level"])
+            results = save_fleet(folder, run, given["hosts"], given["level"], set(given["failed_hosts"]))
         except (InputError, OSError) as error:
             raise AnsibleActionFail(f"cannot write the reports: {error}") from error
         return {

@@ -16,6 +16,11 @@
   gather_facts: false
   tags: [deploy]
   tasks:
+    - name: Refuse a host that the gate never saw
+      ansible.builtin.assert:
+        that: gate_outcome is defined and gate_outcome is not skipped
+        quiet: true
+
     - name: Put your own deployment here
       ansible.builtin.copy:
         content: "{{ inventory_hostname }} was judged: {{ gate_outcome.verdict }}\n"

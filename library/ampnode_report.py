@@ -16,6 +16,11 @@ options:
     type: list
     elements: str
     required: true
+  failed_hosts:
+    description: Those of O(hosts) on which a task has failed. A go that they got earlier in this run is withdrawn.
+    type: list
+    elements: str
+    default: []
   report_dir:
     description: The folder. A relative one lies in the controller's working folder.
     type: path

@@ -5,5 +5,12 @@
 - name: Judge the nodes
   hosts: "{{ ampnode_hosts | default('gpu') }}"
   gather_facts: false
+  pre_tasks:
+    # Here too, because the role does nothing once it has refused a variable.
+    - name: Withdraw the verdicts of earlier runs
+      ansible.builtin.import_role:
+        name: gate
+        tasks_from: report
+      tags: [always]
   roles:
     - role: gate

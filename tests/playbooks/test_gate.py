@@ -1,5 +1,6 @@
 """The ways in which Ansible could pass a node by accident."""
 
+import json
 import socket
 
 import pytest
@@ -110,7 +111,7 @@ def test_the_example_deploys_to_good_nodes_only(play, good, unreachable, tmp_pat
 
 
 def test_values_typed_as_strings_mean_what_they_say(play):
-    typed = "gate_level=health gate_strict=no gate_rehearse=false gate_expect_gpus=2 gate_timeout=90"
+    typed = "gate_level=health gate_strict=no gate_rehearse=false gate_expect_gpus=2 gate_timeout="
     run = play(group(a=local()), "-e", typed)
     assert (run.status, run.host("a").failed) == (2, {"gpu.count"})
 
@@ -119,3 +120,47 @@ def test_the_gate_expects_the_inventory_s_tuning(play):
     run = play(group(a=local(gate_level="health", gate_strict=True, ampnode_sysctl={"kernel.ostype": "Plan9"})))
     assert run.status == 2
     assert "kernel.ostype is Linux, not Plan9" in run.host("a").only("host.sysctl")["observed"]
+
+
+HEALTHY = local(gate_level="health")
+SPOIL = {"ansible.builtin.set_fact": {"gate_expect_gpus": 8}}
+
+
+@pytest.fixture
+def own_playbook(play, tmp_path):
+    def run(hosts, *plays):
+        (tmp_path / "own.yml").write_text(json.dumps([{"hosts": "gpu", "gather_facts": False, **p} for p in plays]))
+        return play(hosts, book=str(tmp_path / "own.yml"))
+
+    return run
+
+
+def test_a_second_gate_in_one_play_runs(own_playbook, tmp_path):
+    (tmp_path / "roles/spoil/tasks").mkdir(parents=True)
+    (tmp_path / "roles/spoil/tasks/main.yml").write_text(json.dumps([SPOIL]))
+    run = own_playbook(group(a=HEALTHY), {"roles": ["gate", "spoil", "gate"]})
+    assert (run.status, run.summary["verdicts"]) == (2, {"a": "fail"})
+
+
+def test_the_summary_covers_every_play_and_batch_of_a_run(own_playbook):
+    hosts = group(a=HEALTHY, b={**HEALTHY, "gate_expect_gpus": 8}, c=HEALTHY, d=HEALTHY)
+    run = own_playbook(hosts, {"hosts": "a,b", "roles": ["gate"]}, {"hosts": "c,d", "serial": 1, "roles": ["gate"]})
+    assert (run.summary["go"], sorted(run.summary["verdicts"])) == (False, ["a", "b", "c", "d"])
+    assert [name for name in "abcd" if not run.host(name).result["go"]] == ["b"]
+
+
+def test_a_host_that_fails_between_two_gates_loses_its_go(own_playbook):
+    upgrade = {"tasks": [{"ansible.builtin.fail": {}, "when": "inventory_hostname == 'a'"}]}
+    run = own_playbook(group(a=HEALTHY, b=HEALTHY), {"roles": ["gate"], **upgrade}, {"roles": ["gate"]})
+    assert (run.summary["go"], run.host("a").verdict, run.host("b").result["go"]) == (False, "error", True)
+
+
+def test_an_earlier_go_survives_neither_a_skipped_report_nor_a_refused_variable(play, own_playbook):
+    assert play(group(a=HEALTHY, b=HEALTHY)).summary["go"]
+    # run_once is skipped for all hosts when it is skipped for the first.
+    only_b = {"roles": [{"role": "gate", "when": "inventory_hostname == 'b'"}]}
+    run = own_playbook(group(a=HEALTHY, b={**HEALTHY, "gate_expect_gpus": 8}), only_b)
+    assert (run.status, (run.reports / "summary.json").exists()) == (2, False)
+
+    run = play(group(a=HEALTHY), "-e", "gate_level=fast")
+    assert (run.status, run.summary["verdicts"]) == (2, {"a": "error"})

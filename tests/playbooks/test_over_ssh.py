@@ -108,3 +108,24 @@ def test_an_install_that_was_cut_short_is_finished(host, play, first_run):
     host.run("rm /opt/ampnode/pytorch/current/lib/*/site-packages/torch/lib/libtorch_cpu.so")
     run = play("site.yml")
     assert (run.status, run.host(NAME).verdict) == (0, "rehearsal")
+
+
+def test_a_profile_that_starts_a_shell_runs_nothing_of_the_request(host, play):
+    host.run("echo 'exec bash -x' >.bash_profile", "trainer")
+    try:
+        observed = play("gate.yml", gate_user="trainer").host(NAME).only("stack.python")["observed"]
+    finally:
+        host.run("rm .bash_profile", "trainer")
+    assert observed.endswith("exited with status 0 without running the worker")
+
+
+def test_an_environment_that_has_cuda_is_not_replaced_by_one_that_has_none(host, play, first_run):
+    current = "/opt/ampnode/pytorch/current"
+    ours = host.run(f"readlink {current}").stdout.strip()
+    host.run(f"mkdir -p /opt/old/bin; ln -s /bin/true /opt/old/bin/python; ln -sfn /opt/old {current}")
+    refused = play("provision.yml", "--tags", "pytorch")
+    assert (refused.status, host.run(f"readlink {current}").stdout) == (2, "/opt/old\n")
+
+    host.run("ln -sf /bin/false /opt/old/bin/python")
+    assert play("provision.yml", "--tags", "pytorch").status == 0
+    assert host.run(f"readlink {current}").stdout.strip() == ours

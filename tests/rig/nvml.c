@@ -77,6 +77,7 @@ int nvmlDeviceGetCurrPcieLinkGeneration(handle gpu, unsigned *out) { return numb
 int nvmlDeviceGetCurrPcieLinkWidth(handle gpu, unsigned *out) { return number(gpu, "width", out); }
 int nvmlDeviceGetMaxMigDeviceCount(handle gpu, unsigned *out) { return *out = 7, SUCCESS; }
 int nvmlDeviceGetComputeRunningProcesses_v3(handle gpu, unsigned *n, process *out) { return processes(gpu, "C", n, out); }
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(handle gpu, unsigned *n, process *out) { return processes(gpu, "M", n, out); }
 int nvmlDeviceGetGraphicsRunningProcesses_v3(handle gpu, unsigned *n, process *out) { return processes(gpu, "G", n, out); }
 
 int nvmlDeviceGetMigDeviceHandleByIndex(handle gpu, unsigned index, handle *out) {

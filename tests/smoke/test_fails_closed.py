@@ -63,7 +63,7 @@ def test_an_interpreter_that_cannot_train_gets_its_own_cause(judge, tmp_path, ma
 HANG = """
 import os, signal, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-if os.fork() == 0 and {escape}:
+if os.fork() == 0:
     os.setsid()
     if os.fork():
         os._exit(0)
@@ -73,9 +73,9 @@ time.sleep(600)
 """
 
 
-def hanging(folder, escape=True):
-    """A worker deaf to SIGTERM, with a child that may also leave its session and its parent."""
-    return fake_torch(folder, HANG.format(folder=folder, escape=escape))
+def hanging(folder):
+    """A worker deaf to SIGTERM, with a child that leaves its session and its parent."""
+    return fake_torch(folder, HANG.format(folder=folder))
 
 
 def pids(folder):
@@ -117,7 +117,7 @@ def test_a_worker_that_floods_its_output_still_times_out(judge, tmp_path):
 
 @pytest.mark.parametrize("victim", ["gate", "group", "guard"])
 def test_nothing_is_left_when_a_supervisor_is_killed(tmp_path, victim):
-    python = hanging(tmp_path, escape=victim != "guard")
+    python = hanging(tmp_path)
     command = [*with_gpus(tmp_path), *AMPNODE, "gate", "--rehearse", "--root", write_root(tmp_path), "--python", python]
     with subprocess.Popen(command, cwd=ENGINE_FOLDER, start_new_session=True, stdout=subprocess.DEVNULL) as gate:
         assert eventually(lambda: len(survivors(tmp_path)) == 2)

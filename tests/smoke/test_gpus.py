@@ -43,6 +43,11 @@ def test_a_hidden_gpu_is_left_alone_and_the_node_is_not_ready(judge, tmp_path):
     assert (gate.verdict, gate.result["ready"]) == ("warn", False)
 
 
+def test_a_client_of_the_mps_server_is_a_job(judge):
+    gate = judge(torch_python(), gpus=[gpu_xml(0, more=process_xml("M", "train.py"))])
+    assert gate.only("gpu.available")["status"] == "error"
+
+
 def test_a_busy_gpu_is_loaded_only_with_consent(judge, tmp_path):
     python, busy = python_with(tmp_path, "h100"), [gpu_xml(0, more=process_xml("C", "train.py"))]
 

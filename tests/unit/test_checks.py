@@ -30,6 +30,7 @@ def training(precision):
         losses=[3.5] + [0.4] * 9,
         loss_scales=[65536.0] * 10 if precision == "fp16" else [],
         skipped=0,
+        late_skip_scales=[],
         output_precisions=dict.fromkeys(("matmul", "convolution", "attention"), precision),
         keeps_fp32_inputs=precision == "fp32",
         weight_precisions=["fp32"],
@@ -42,12 +43,12 @@ def training(precision):
     )
 
 
-FP32_SPEED = m.Speed("fp32", "large", 50.0, 400.0, 12000.0, None)
-FP16_SPEED = m.Speed("fp16", "large", 700.0, 60.0, 11000.0, None)
+FP32_SPEED = m.Speed("fp32", "large", 50.0, 400.0, 12000.0, {}, None)
+FP16_SPEED = m.Speed("fp16", "large", 700.0, 60.0, 11000.0, {}, None)
 HEALTHY = m.Measurements(
     session=m.Session("trainer", "python", "3.12.1", 65535, -1),
     framework=m.Framework("pytorch", "2.13.0", "13.0", ["sm_90"]),
-    device=m.Device("H100", "1234", "9.0", 80000, ["fp32", "fp16"]),
+    device=m.Device("H100", "1234", "9.0", 80000, ["fp32", "fp16"], True),
     exact=[m.ExactProduct("fp16", "integers", "matmul", 100, 0, None)],
     training=[training("fp32"), training("fp16")],
     scaling=m.Scaling(True, True, True, 2048.0, 1024.0, [1024.0, 2048.0], 3, 0.03, 0.0, None),
@@ -88,6 +89,19 @@ def test_a_nan_at_the_large_size_alone_fails(judged):
 
 def test_scaling_that_saves_no_gradient_fails(judged):
     assert judged(scaling=dataclasses.replace(HEALTHY.scaling, underflow_scaled=0.03))[1]["amp.loss_scaling"] == "fail"
+
+
+def test_a_gpu_without_cudnn_or_fused_attention_warns(judged):
+    unfused = [training("fp32"), dataclasses.replace(training("fp16"), attention_kernel=None)]
+    assert judged()[1]["amp.precision"] == "pass"
+    assert judged(training=unfused)[1]["amp.precision"] == "warn"
+    assert judged(device=dataclasses.replace(HEALTHY.device, uses_cudnn=False))[1]["amp.precision"] == "warn"
+
+
+@pytest.mark.parametrize(("scales", "status"), [([2.0**20] * 9, "pass"), ([65536.0], "warn"), ([65536.0] * 6, "fail")])
+def test_a_late_skip_is_excused_only_by_a_high_scale(judged, scales, status):
+    late = dataclasses.replace(training("fp16"), late_skip_scales=scales)
+    assert judged(training=[training("fp32"), late])[1]["amp.loss_scaling"] == status
 
 
 def test_a_scale_that_ends_low_warns(judged):
@@ -137,6 +151,8 @@ def test_which_code_runs_on_which_card(architectures, capability, runs):
         ({"compute_processes": [GpuProcess(1, "chromium", True)]}, None, [("GPU-1234", None)]),
         ({"compute_processes": [GpuProcess(1, "/usr/bin/nvidia-cuda-mps-server", False)]}, None, [("GPU-1234", None)]),
         ({"compute_processes": [GpuProcess(1, None, False)]}, None, [("GPU-1234", "busy")]),
+        ({"memory_mib": 81559, "memory_free_mib": 1024}, None, [("GPU-1234", "busy")]),
+        ({"memory_mib": 20475, "memory_free_mib": 16482}, None, [("GPU-1234", None)]),
         ({"mig": True}, None, [("GPU-1234", "no_slices")]),
         ({"mig": True, "mig_slices": ["MIG-a", "MIG-b"]}, "MIG-b", [("MIG-a", "hidden"), ("MIG-b", None)]),
         ({}, "", [("GPU-1234", "hidden")]),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Callable, Optional
 
 from ..gate.jobs import NO_DEVICE
-from ..workload.measurements import Measurements, Scaling, Training
+from ..workload.measurements import Measurements, Scaling, Speed, Training
 from ..workload.sizes import TOKEN_SIZES
 from .model import Answer, Evidence, Examine, check
 
@@ -17,7 +17,9 @@ LEARNED_SHARE = 0.3
 LOSS_GAP = {"fp16": 0.03, "bf16": 0.1}
 GRADIENT_ERROR = {"fp32": 0.005, "fp16": 0.02, "bf16": 0.08}
 WEIGHTS_16_BIT_SHARE = 0.5
-LOW_SCALE, COLLAPSED_SCALE = 1024, 16
+NORM_ERROR = 0.2
+SAFE_SCALE, LOW_SCALE, COLLAPSED_SCALE = 65536, 1024, 16
+FEW_SKIPS = 5
 MATMUL_GAIN, STEP_GAIN, MEMORY_SHARE = 1.5, 1.2, 1.25
 
 SUSPECT_CARD = (
@@ -41,9 +43,10 @@ def for_each_device(judge: Judge) -> Examine:
 
 @check("amp.precision", "matmul, convolution and attention compute in 16 bits; the master weights are FP32")
 @for_each_device
-def precision(job: Measurements, _rehearsal: bool) -> Answer:
+def precision(job: Measurements, rehearsal: bool) -> Answer:
     """Judged by the type of each layer's output, by whether a product drops the input bits that 16 bits
-    cannot hold, and by whether the trained weights use more bits than that."""
+    cannot hold, and by whether the trained weights use more bits than that. A GPU that ran without cuDNN or
+    fused attention warns."""
     if not job.training:
         return NOT_REACHED
     faults = [f"{run.precision}: {fault}" for run in job.training for fault in _precision_faults(run)]
@@ -51,7 +54,12 @@ def precision(job: Measurements, _rehearsal: bool) -> Answer:
         return Answer("fail", "; ".join(faults), "autocast or the optimizer is not doing its job", RESTORE_PYTORCH)
     mixed = [run for run in job.training if run.precision != "fp32"]
     kernels = ", ".join(sorted({run.attention_kernel or "no fused kernel" for run in mixed}))
-    return Answer("pass", f"{_names(mixed)} compute with fp32 weights; attention ran in {kernels}")
+    observed = f"{_names(mixed)} compute with fp32 weights; attention ran in {kernels}"
+    if not rehearsal and job.device and not job.device.uses_cudnn:
+        return Answer("warn", f"{observed}; cuDNN did not run", "cuDNN is missing or turned off", RESTORE_PYTORCH)
+    if not rehearsal and not all(run.attention_kernel for run in mixed):
+        return Answer("warn", observed, "fused attention is turned off or not built for this card", RESTORE_PYTORCH)
+    return Answer("pass", observed)
 
 
 def _precision_faults(run: Training) -> Iterator[str]:
@@ -70,11 +78,13 @@ def _precision_faults(run: Training) -> Iterator[str]:
 @for_each_device
 def convergence(job: Measurements, _rehearsal: bool) -> Answer:
     """Curves are compared by steps taken: a skipped batch is replayed. The first step's gradients are
-    also compared with FP64 on the host, which sees errors that a loss curve hides."""
+    also compared with FP64 on the host, which sees errors that a loss curve hides, and those of the
+    timed model with its own in FP32."""
     if not job.training:
         return NOT_REACHED
     reference = next(run for run in job.training if run.precision == "fp32")
     faults = [f"{run.precision}: {fault}" for run in job.training for fault in _learning_faults(run, reference)]
+    faults += _timed_faults(job.speed or [])
     if faults:
         return Answer("fail", "; ".join(faults), "the card or a library computes wrongly", SUSPECT_CARD)
     gaps = ", ".join(f"{run.precision} by {_gap(run, reference):.4f}" for run in job.training if run is not reference)
@@ -97,6 +107,15 @@ def _learning_faults(run: Training, reference: Training) -> Iterator[str]:
         yield f"the first gradient of {run.gradient_error_in} is {size}"
 
 
+def _timed_faults(runs: list[Speed]) -> Iterator[str]:
+    for run in runs[1:]:
+        for name, true_norm in runs[0].gradient_norms.items():
+            norm = run.gradient_norms.get(name)
+            if true_norm and norm is not None and abs(norm / true_norm - 1) > NORM_ERROR:  # amp.finite has the rest
+                yield f"{run.precision} while timed: the gradient of {name} is {norm / true_norm:.2g} times fp32's"
+                break
+
+
 def _first_and_last(run: Training) -> tuple[float, float]:
     losses = [loss for loss in run.losses if loss is not None]
     return losses[0], statistics.mean(losses[-5:])
@@ -110,8 +129,9 @@ def _gap(run: Training, reference: Training) -> float:
 @check("amp.loss_scaling", "an overflow skips the step and lowers the scale, which recovers and never collapses")
 @for_each_device
 def loss_scaling(job: Measurements, _rehearsal: bool) -> Answer:
-    """The overflow is forced in a run of its own. A few skips in the FP16 run are normal; a scale that
-    falls below 1024 there warns, and one below 16 has collapsed."""
+    """The overflow is forced in a run of its own. Skips before the FP16 run's first step are normal. Later
+    this job never overflows at the default scale, so a skip warns and more than five fail. A scale below 1024 warns,
+    and one below 16 has collapsed."""
     run = next((run for run in job.training or [] if run.precision == "fp16"), None)
     forced = job.scaling
     if run is None or forced is None:
@@ -128,10 +148,14 @@ def loss_scaling(job: Measurements, _rehearsal: bool) -> Answer:
         f"{forced.loss_scales[-1]:g}; {forced.underflow_unscaled:.2%} of gradients underflow without scaling "
         f"and {forced.underflow_scaled:.2%} with it; training skipped {run.skipped} steps"
     )
-    if lowest < LOW_SCALE:
+    if lowest < LOW_SCALE or _unexplained_skips(run):
         cause = "FP16 gradients overflow at scales where this job's do not"
         return Answer("warn", f"{observed}, and its scale fell to {lowest:g}", cause, SUSPECT_CARD)
     return Answer("pass", observed)
+
+
+def _unexplained_skips(run: Training) -> int:
+    return sum((scale or 0.0) <= SAFE_SCALE for scale in run.late_skip_scales)
 
 
 def _lowest(scales: list[Optional[float]]) -> float:
@@ -153,6 +177,8 @@ def _scaling_faults(forced: Scaling, run: Training) -> Iterator[str]:
     lowest = min(_lowest(run.loss_scales), _lowest(forced.loss_scales))
     if lowest < COLLAPSED_SCALE:
         yield f"the scale collapsed to {lowest:g}; training skipped {run.skipped} steps"
+    if _unexplained_skips(run) > FEW_SKIPS:
+        yield f"{_unexplained_skips(run)} steps had NaN or Inf gradients at scales where this job never overflows"
     if run.gradient_norm_ratio is not None and not 2 / 3 < run.gradient_norm_ratio < 1.5:
         yield f"gradients reach the optimizer at {run.gradient_norm_ratio:.3g} times their true size"
     # Judged by what scaling saves: a faulty kernel makes zeros that no scale could.

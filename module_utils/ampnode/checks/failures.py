@@ -24,7 +24,7 @@ FAILURES = {
         "stack.python",
         "error",
         "the program is not Python 3.8 or newer, or the user's login ended before it started",
-        f"run it by hand as the job's user, or {POINT_AT}",
+        f"{POINT_AT}; if the user's profile starts another shell, set gate_login to false",
     ),
     "no_framework": Explanation(
         "stack.framework",

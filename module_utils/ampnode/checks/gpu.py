@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..gate.roster import has_no_gpu, running_jobs
+from ..gate.roster import has_no_gpu, signs_of_a_job
 from .model import Answer, Evidence, check
 
 KERNEL_LOG = "look for NVRM lines in the kernel log"
@@ -100,11 +100,11 @@ def responds(evidence: Evidence) -> Iterator[Answer]:
 
 @check("gpu.available", "the GPU is free to run the smoke job")
 def available(evidence: Evidence) -> Iterator[Answer]:
-    """A GPU that runs someone's job is never loaded without consent. One that
+    """A GPU with a compute process, or with half of its memory taken, is never loaded without consent. One that
     `CUDA_VISIBLE_DEVICES` hides is left alone, and the node is then not listed as ready."""
     for seat in evidence.seats if evidence.options.trains else []:
         if seat.excuse == "busy":
-            users = ", ".join(f"{job.name or 'unknown'} (pid {job.pid})" for job in running_jobs(seat.gpu))
+            users = ", ".join(signs_of_a_job(seat.gpu))
             remedy = "wait for it or drain the node; --allow-busy or gate_allow_busy loads the GPU anyway"
             yield Answer("error", f"in use by {users}", "someone's job is running", remedy, seat.subject)
         elif seat.excuse == "no_slices":
@@ -115,4 +115,4 @@ def available(evidence: Evidence) -> Iterator[Answer]:
             cause = "CUDA_VISIBLE_DEVICES hides it from the gate"
             yield Answer(status, "not judged", cause, "unset the variable to judge the whole node", seat.subject)
         elif seat.excuse is None:
-            yield Answer("pass", "free, or loaded with consent", subject=seat.subject)
+            yield Answer("pass", "no job is seen on it, or it is loaded with consent", subject=seat.subject)

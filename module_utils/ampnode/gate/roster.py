@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Optional
 
-from ..node.model import Gpu, GpuProcess, Node
+from ..node.model import Gpu, Node
 from .options import Options
 
 CPU = "cpu"
@@ -28,13 +28,17 @@ def is_rehearsal(node: Node, options: Options) -> bool:
     return options.rehearse and has_no_gpu(node)
 
 
-def running_jobs(gpu: Gpu) -> list[GpuProcess]:
+def signs_of_a_job(gpu: Gpu) -> list[str]:
     """Programs that also draw, such as a browser, and the MPS server itself are nobody's job."""
-    return [
-        process
+    signs = [
+        f"{process.name or 'unknown'} (pid {process.pid})"
         for process in gpu.compute_processes or []
         if not process.graphics and PurePath(process.name or "").name != "nvidia-cuda-mps-server"
     ]
+    # A job in another container shows no process, and one that renders looks like a browser.
+    if not signs and gpu.memory_mib and gpu.memory_free_mib is not None and gpu.memory_free_mib < gpu.memory_mib / 2:
+        return [f"something that holds {gpu.memory_mib - gpu.memory_free_mib} of its {gpu.memory_mib} MiB"]
+    return signs
 
 
 def seat_gpus(node: Node, allow_busy: bool, visible_devices: Optional[str]) -> list[Seat]:
@@ -55,4 +59,4 @@ def _excuse(subject: str, gpu: Gpu, allow_busy: bool, visible_devices: Optional[
         return "hidden"
     if gpu.mig and not gpu.mig_slices:
         return "no_slices"
-    return "busy" if running_jobs(gpu) and not allow_busy else None
+    return "busy" if signs_of_a_job(gpu) and not allow_busy else None

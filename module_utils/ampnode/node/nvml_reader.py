@@ -95,6 +95,7 @@ def _mig_slices(nvml: Any, gpu: Any) -> list[str]:
 def _compute_processes(nvml: Any, gpu: Any) -> list[GpuProcess]:
     computing = nvml.nvmlDeviceGetComputeRunningProcesses(gpu)
     ask = Questions(nvml)
+    computing += ask("mps", lambda: nvml.nvmlDeviceGetMPSComputeRunningProcesses(gpu)) or []
     drawing = {
         process.pid for process in ask("graphics", lambda: nvml.nvmlDeviceGetGraphicsRunningProcesses(gpu)) or []
     }

@@ -54,20 +54,21 @@ def main() -> int:
         _clear_out()
 
 
-def kill_family(leader: int) -> bool:
-    """Kill the leader's children and the rest of its session. Says whether there were any."""
-    family = list(_family(leader))
+def kill_family(leader: int, mark: bytes = b"") -> bool:
+    """Kill the leader's children, its session, and all with `mark` in their environment. Says if there were any."""
+    family = list(_family(leader, mark))
     for pid in family:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
     return bool(family)
 
 
-def _family(leader: int) -> Iterator[int]:
+def _family(leader: int, mark: bytes) -> Iterator[int]:
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             _state, parent, _group, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
-            if leader in (int(parent), int(session)) and int(folder.name) != leader:
+            related = leader in (int(parent), int(session)) or (mark and mark in (folder / "environ").read_bytes())
+            if related and int(folder.name) != leader:
                 yield int(folder.name)
 
 

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Optional
 
 from . import child, guard
@@ -20,10 +20,11 @@ ENGINE = __name__.rsplit(".", 2)[0]
 # `python -c` puts the working folder first on the path, where a folder named torch would win.
 CHILD_PROGRAM = (
     "import sys; sys.path = [p for p in sys.path if p]; import json; "
-    'request = json.load(sys.stdin); exec(request["ampnode"]); serve(request)'
+    'request = json.loads(sys.stdin.read()[1:]); exec(request["ampnode"]); serve(request)'
 )
 GUARD_PROGRAM = "import json, sys; exec(json.loads(sys.stdin.readline()))  # ampnode guard"
 KEPT_OUTPUT_BYTES = 8192
+MARK = "AMPNODE_CHILD"  # in the environment of all that a child starts
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,9 @@ class _Child:
             "entry": task.entry.replace(ENGINE, "ampnode", 1),
             "arguments": task.arguments,
         }
-        launch = {**task.launch.command(["-c", CHILD_PROGRAM]), "input": json.dumps(request)}
+        marked = replace(task.launch, environment={**task.launch.environment, MARK: self._token.decode()})
+        # A comment to any shell, in case a login profile starts one on this input.
+        launch = {**marked.command(["-c", CHILD_PROGRAM]), "input": "#" + json.dumps(request)}
         for line in (sources[guard.__name__.replace(ENGINE, "ampnode", 1)], launch):
             self.lifeline.write(json.dumps(line).encode() + b"\n")
         self.lifeline.flush()
@@ -137,7 +140,7 @@ class _Child:
 
     def stand_in_for_a_killed_guard(self) -> None:
         if (self._guard.poll() or 0) < 0:
-            guard.kill_family(self._guard.pid)
+            guard.kill_family(self._guard.pid, MARK.encode() + b"=" + self._token)
 
     def finish(self, by: float) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):

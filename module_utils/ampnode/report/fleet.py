@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from .result import SCHEMA, Result
 from .text import TROUBLE, describe_fleet, describe_result, headline, printable
 
+FLEET_FILES = ("summary.json", "summary.txt", "junit.xml", "index.html")
 PAGE = """\
 <!doctype html>
 <html lang="en">
@@ -40,12 +41,9 @@ td, th { border-bottom: 1px solid #ddd; padding: .25em .6em; text-align: left; v
 
 
 def fleet_files(run: str, results: list[Result]) -> dict[str, str]:
-    return {
-        "summary.json": json.dumps(summarise(run, results), indent=1) + "\n",
-        "summary.txt": describe_fleet(results) + "\n",
-        "junit.xml": _junit(run, results),
-        "index.html": _page(run, results),
-    }
+    summary = json.dumps(summarise(run, results), indent=1)
+    texts = (summary, describe_fleet(results), _junit(run, results), _page(run, results))
+    return {name: text + "\n" for name, text in zip(FLEET_FILES, texts)}
 
 
 def summarise(run: str, results: list[Result]) -> dict[str, object]:
@@ -70,7 +68,7 @@ def _junit(run: str, results: list[Result]) -> str:
             ElementTree.SubElement(case, tag, message=headline(result)).text = describe_result(result, False)
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
-    return ElementTree.tostring(suite, encoding="unicode") + "\n"
+    return ElementTree.tostring(suite, encoding="unicode")
 
 
 def _page(run: str, results: list[Result]) -> str:

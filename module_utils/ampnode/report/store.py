@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from collections.abc import Collection
 from pathlib import Path
 from typing import Optional
 from urllib.parse import quote
@@ -10,7 +11,7 @@ from urllib.parse import quote
 from ..checks.judge import cannot_tell
 from ..errors import InputError
 from ..records import from_json, to_json
-from .fleet import fleet_files
+from .fleet import FLEET_FILES, fleet_files
 from .result import SCHEMA, Result, new_result
 
 
@@ -22,21 +23,31 @@ def result_path(folder: Path, host: str) -> Path:
 
 def save_result(folder: Path, result: Result) -> Path:
     path = result_path(folder, result.host)
+    # The fleet's files are out of date now. If nothing makes them again, none is better than a wrong one.
+    for name in FLEET_FILES:
+        (folder / name).unlink(missing_ok=True)
     _write(path, json.dumps(to_json(result), indent=1) + "\n")
     return path
 
 
-def save_fleet(folder: Path, run: str, hosts: list[str], level: str) -> list[Result]:
-    """A host with no whole result from this run gets an `error`, in its own file too."""
-    results = []
-    for host, path in [(host, result_path(folder, host)) for host in hosts]:
+def save_fleet(folder: Path, run: str, hosts: list[str], level: str, failed: Collection[str] = ()) -> list[Result]:
+    """Reports on `hosts`, and on all that earlier plays of this run judged.
+
+    A host with no whole result from this run gets an `error`, in its own file too. So does one
+    that was a go and has `failed` a task since.
+    """
+    current: dict[str, Result] = {}
+    for path in folder.glob("*.json"):
         result = _load(path)
-        if result is None or (result.run, result.host) != (run, host):
-            cause = "the host was unreachable, a task before the gate failed, or the run was cut short"
+        if result and result.run == run and path == result_path(folder, result.host):
+            current[result.host] = result
+    for host in hosts:
+        if host not in current or (host in failed and current[host].go):
+            cause = "the host was unreachable, a task outside the gate failed, or the run was cut short"
             remedy = "read Ansible's output for this host, then run the playbook again"
-            result = new_result(run, host, level, cannot_tell("the gate has not judged it", cause, [], remedy))
-            save_result(folder, result)
-        results.append(result)
+            current[host] = new_result(run, host, level, cannot_tell("the gate has not judged it", cause, [], remedy))
+            save_result(folder, current[host])
+    results = [current[host] for host in sorted(current)]
     for name, text in fleet_files(run, results).items():
         _write(folder / name, text)
     return results

@@ -42,6 +42,7 @@ class Device:
     compute_capability: Optional[str]
     memory_free_mib: Optional[int]
     precisions: List[str]
+    uses_cudnn: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Training:
     losses: List[Optional[float]]  # one for each step taken
     loss_scales: List[Optional[float]]  # after each attempt, skipped or not; empty without a scaler
     skipped: int
+    late_skip_scales: List[Optional[float]]  # the scale at each skip after the first step taken
     output_precisions: Dict[str, str]  # by operation
     keeps_fp32_inputs: bool  # a product saw input bits that 16-bit formats drop
     weight_precisions: List[str]
@@ -95,6 +97,7 @@ class Speed:
     matmul_tflops: float
     step_ms: float
     peak_memory_mib: float
+    gradient_norms: Dict[str, Optional[float]]  # of the first step, by tensor
     non_finite: Optional[str]
 
 

@@ -28,8 +28,9 @@ class Sizes:
 LEARNING_SHAPE = Shape(vocabulary=32, width=32, heads=2, layers=1, sequence=16, batch=8)
 
 TOKEN_SIZES = Sizes("token", 0, LEARNING_SHAPE, 128, 128, 0.02)
+# Heads are 64 wide: PyTorch 2.0's flash attention cannot train wider ones on most cards.
 SIZES = (
-    Sizes("large", 20_000, Shape(4096, 4096, 32, 2, 1024, 8), 8192, 4096, 0.5),
+    Sizes("large", 20_000, Shape(4096, 4096, 64, 2, 512, 16), 8192, 4096, 0.5),
     Sizes("medium", 8_000, Shape(4096, 2048, 32, 2, 512, 16), 4096, 4096, 0.5),
     Sizes("small", 2_400, Shape(1024, 1024, 16, 2, 512, 8), 4096, 2048, 0.5),
     TOKEN_SIZES,

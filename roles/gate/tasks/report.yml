@@ -2,6 +2,7 @@
 - name: Report on the hosts of this run  # noqa: run-once[task]
   ampnode_report:
     hosts: "{{ ansible_play_hosts_all }}"
+    failed_hosts: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
     report_dir: "{{ gate_report_dir }}"
     level: "{{ gate_level }}"
   register: __gate_report

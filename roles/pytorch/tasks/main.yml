@@ -16,11 +16,23 @@
   register: __pytorch_works
   check_mode: false
   changed_when: false
-  failed_when: false
+  # A host that is short of memory says nothing about the environment, which jobs may be using.
+  failed_when: __pytorch_works.rc == -9 or __pytorch_works.stderr | default('') is search('MemoryError|allocate memory')
 
 - name: Build the environment
   ansible.builtin.include_tasks: build.yml
   when: __pytorch_works.rc != 0
+
+- name: Look at the current environment
+  ansible.builtin.stat:
+    path: "{{ __pytorch_home }}/current"
+  register: __pytorch_current
+
+- name: Keep a working one rather than switch to a build that cannot use the GPUs
+  ansible.builtin.include_tasks: compare.yml
+  when:
+    - __pytorch_current.stat.lnk_target | default(__pytorch_name) != __pytorch_name
+    - __pytorch_works.rc == 0 or not ansible_check_mode
 
 - name: Make it the current environment
   ansible.builtin.file:

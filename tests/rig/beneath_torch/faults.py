@@ -55,7 +55,7 @@ def _after_each_step(action):
 
 
 def _half_way(action):
-    _after([aten.convolution], [torch.float16], lambda _: action())
+    _after([aten.gelu], [torch.float16], lambda _: action())
 
 
 # amp.precision
@@ -149,6 +149,11 @@ def every_third_fp16_backward_overflows():
     _after([aten.convolution_backward], [torch.float16], _on_calls(lambda call: call % 3 == 0, _nan))
 
 
+def every_seventh_fp16_backward_overflows():
+    seventh = _on_calls(lambda call: call % 7 == 0 and call < 45, _nan)
+    _after([aten.convolution_backward], [torch.float16], seventh)
+
+
 def five_early_overflows():
     """Not a fault: a scale that starts too high does this."""
     _after([aten.convolution_backward], [torch.float16], _on_calls(lambda call: call <= 5, _nan))
@@ -163,6 +168,21 @@ def one_bf16_gradient_is_nan():
     _after([aten.convolution_backward], [torch.bfloat16], _on_calls(lambda call: call == 30, _nan))
 
 
+def _while_timed(operations, spoil):
+    """Only in the timed runs, which on a GPU are the large ones. They alone draw with randn."""
+    draw, timed = torch.randn, []
+    torch.randn = lambda *args, **kwargs: timed.append(True) or draw(*args, **kwargs)
+    _after(operations, [torch.float16], lambda result: timed and spoil(result))
+
+
+def fp16_backward_gives_nan_under_load():
+    _while_timed([aten.convolution_backward], _nan)
+
+
+def fp16_backward_is_wrong_under_load():
+    _while_timed([aten.gelu_backward], lambda result: result.mul_(2))
+
+
 def one_weight_turns_inf():
     _after_each_step(_on_calls(lambda call: call == 200, lambda weight: _corner(weight).fill_(float("inf"))))
 
@@ -170,6 +190,21 @@ def one_weight_turns_inf():
 # amp.exact
 def one_element_is_off_by_an_eighth():
     _after(PRODUCTS, HALVES, lambda result: _corner(result).add_(0.125))
+
+
+def products_of_a_transpose_are_off():
+    class Fault(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            result = operation(*args, **(kwargs or {}))
+            if operation is aten.mm.default and result.dtype in HALVES and not args[0].is_contiguous():
+                _corner(result).mul_(1.125)
+            return result
+
+    Fault().__enter__()
+
+
+def one_element_of_a_convolution_is_off():
+    _after([aten.convolution], HALVES, lambda result: _corner(result).add_(0.125))
 
 
 def one_bit_flips_once():

@@ -92,7 +92,13 @@ class Cuda(Cpu):
             memory_free_mib=torch.cuda.mem_get_info(0)[0] // MIB,
             # is_bf16_supported() counts the emulation of a V100 or T4, up to 19 times slower.
             precisions=[name for name in DTYPES if name != "bf16" or card.major >= 8],
+            uses_cudnn=bool(torch.backends.cudnn.is_available() and torch.backends.cudnn.enabled),
         )
+
+    def autocast(self, precision: str) -> ContextManager[Any]:
+        if str(torch.__version__).startswith("2.0."):  # fused FP32 attention crashes on an H100: pytorch#104766
+            torch.backends.cuda.enable_mem_efficient_sdp(precision != "fp32")
+        return super().autocast(precision)
 
     def synchronize(self) -> None:
         torch.cuda.synchronize()

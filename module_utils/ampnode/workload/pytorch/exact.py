@@ -16,11 +16,14 @@ MANTISSA_BITS = {"fp32": 10, "fp16": 10, "bf16": 7}
 DISTINCT = 48
 REPEATS_IN_A_ROUND = 2
 
-# Each reaches another cuBLAS entry point or memory layout.
+# Each reaches another entry point of cuBLAS or cuDNN, or another memory layout.
 OPERATIONS: Dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "matmul": torch.matmul,
+    "matmul of a transpose": lambda left, right: torch.matmul(left.t().contiguous().t(), right),
     "linear": lambda left, right: functional.linear(left, right.t().contiguous(), right.new_zeros(len(left))),
     "batched matmul": lambda left, right: torch.bmm(left.view(2, -1, len(left)), right.expand(2, -1, -1)).flatten(0, 1),
+    # One tap makes it a plain product, with nothing for an FFT or Winograd algorithm to gain.
+    "convolution": lambda left, right: functional.conv1d(right[None], left[:, :, None])[0],
 }
 
 
@@ -93,6 +96,8 @@ def _permutations(precision: str, size: int, random: torch.Generator) -> Iterato
 def _multiply(device: Cpu, precision: str, problem: Problem, repeats: int) -> Iterator[ExactProduct]:
     left, right, answer = problem.left.to(device.type), problem.right.to(device.type), problem.answer
     for name, operation in OPERATIONS.items():
+        if (name, precision) == ("convolution", "fp32"):
+            continue  # with no Tensor Cores to prefer, cuDNN might still choose an FFT, which rounds
         wrong, first_wrong = 0, None
         for _ in range(repeats):
             product = operation(left, right).cpu().to(answer.dtype)

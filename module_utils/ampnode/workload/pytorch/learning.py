@@ -31,8 +31,10 @@ def _train(device: Cpu, precision: str, batches: List[Batch], true_gradients: Di
     losses: List[Optional[float]] = []
     scales: List[Optional[float]] = []
     skipped = 0
+    late_skip_scales: List[Optional[float]] = []
     non_finite = error = error_in = norm_ratio = None
     while len(losses) < len(batches) and skipped <= REPLAYS and not non_finite:
+        scale = trainer.loss_scale()
         attempt = watch.attempt(batches[len(losses)])
         if attempt.non_finite:
             non_finite = f"{attempt.non_finite} at step {len(losses) + 1}"
@@ -40,6 +42,8 @@ def _train(device: Cpu, precision: str, batches: List[Batch], true_gradients: Di
             scales.append(trainer.loss_scale())
         if not attempt.taken:
             skipped += 1
+            if losses:
+                late_skip_scales.append(scale)
             continue
         if not losses:
             error, error_in, norm_ratio = _compare(attempt.gradients, true_gradients)
@@ -56,6 +60,7 @@ def _train(device: Cpu, precision: str, batches: List[Batch], true_gradients: Di
         losses=losses,
         loss_scales=scales,
         skipped=skipped,
+        late_skip_scales=late_skip_scales,
         output_precisions={kind: precision_of(output.dtype) for (kind, _layer), output in outputs},
         keeps_fp32_inputs=_keeps_fp32_inputs(device, precision),
         weight_precisions=sorted({precision_of(weight.dtype) for weight in weights}),

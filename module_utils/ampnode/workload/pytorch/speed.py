@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from typing import Callable, List
+from typing import Callable, Dict, List, Optional
 
 import torch
 
@@ -13,9 +13,9 @@ from .model import make_batches, new_model
 from .trainer import Trainer, first_non_finite
 
 LEAST_SAMPLES = 3
-# A wide model needs a gentle rate and scale: a skipped step would be timed as a fast one.
+# A wide model needs a gentle rate. At this scale no gradient overflows, so a skip is a fault.
 LEARNING_RATE = 1e-5
-LOSS_SCALE = 128.0
+LOSS_SCALE = 1024.0
 
 
 def measure_speed(device: Cpu, precisions: List[str], sizes: Sizes, seed: int) -> List[Speed]:
@@ -35,12 +35,18 @@ def _measure(device: Cpu, precision: str, sizes: Sizes, seed: int) -> Speed:
     # The first step also makes the gradients and the optimizer's state, so they are counted.
     weights_mib = sum(weight.numel() * weight.element_size() for weight in model.parameters()) / 2**20
     peak_mib = weights_mib + device.peak_memory_mib(step)
+    norms: Dict[str, Optional[float]] = {
+        name: 0.0 if weight.grad is None else float(weight.grad.norm()) for name, weight in model.named_parameters()
+    }
     seconds = _median_seconds(device, step, sizes.seconds_for_each_timing)
 
     non_finite = first_non_finite(
         [("the loss", torch.stack(losses)), *((f"the weights {name}", w) for name, w in model.named_parameters())]
     )
-    return Speed(precision, sizes.name, tflops, seconds * 1e3, peak_mib, non_finite)
+    skipped = len(losses) - trainer.optimizer.steps_taken
+    if skipped and not non_finite:
+        non_finite = f"the gradients of {skipped} of {len(losses)} steps, at a scale too low to overflow"
+    return Speed(precision, sizes.name, tflops, seconds * 1e3, peak_mib, norms, non_finite)
 
 
 def _matmul_tflops(device: Cpu, precision: str, sizes: Sizes) -> float:
