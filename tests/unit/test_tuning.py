@@ -38,6 +38,10 @@ def test_once_applied_the_plan_stays_and_asks_for_no_write(server):
     assert (second["settings"], second["writes"]["sysctl"]) == (first["settings"], {})
 
 
+def test_an_empty_wish_keeps_its_default(server):
+    assert plan(server(), open_files="", sysctl="", hugepages_pool=None) == plan(server())
+
+
 def test_under_a_prefix_nothing_is_put_in_force(server):
     assert plan(server(), for_this_host=False)["writes"] == {"sysctl": {}, "hugepages": {}}
 

@@ -25,14 +25,14 @@ class Wishes:
 
 
 def read_wishes(given: Mapping[str, Any]) -> Wishes:
-    """Keys are the variables' names without `ampnode_`. A value of None keeps the default."""
+    """Keys are the variables' names without `ampnode_`. An empty value keeps the default."""
     strangers = sorted(set(given) - {wish.name for wish in fields(Wishes)})
     if strangers:
         raise InputError(f"no such wish: {', '.join(strangers)}")
     read = {}
     for name, value in given.items():
         try:
-            if value is not None:
+            if value not in (None, ""):  # Ansible before 2.19 renders none as ""
                 read[name] = _READERS[name](value)
         except InputError as error:
             raise InputError(f"ampnode_{name}: {error}") from None
