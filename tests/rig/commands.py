@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,7 @@ def local(**variables):
     """A host that is this machine. Only the gate, or roles under a prefix, may run on it."""
     return {
         "ansible_connection": "local",
+        "ansible_remote_tmp": tempfile.gettempdir(),  # not every user has a home
         "ansible_python_interpreter": sys.executable,
         "gate_login": False,
         **variables,
