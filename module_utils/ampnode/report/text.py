@@ -31,10 +31,7 @@ def describe_result(result: Result, with_passes: bool = True) -> str:
     """The headline, what the smoke job showed, and every finding that needs attention."""
     shown = [finding for finding in result.findings if finding.status in TROUBLE]
     if with_passes:
-        smoke = [f for f in result.findings if f.check.startswith("amp.") and f.check != "amp.job"]
-        shown = [
-            f for f in smoke if f.status == "pass" or (f.check == "amp.speedup" and result.go and f not in shown)
-        ] + shown
+        shown = [finding for finding in result.findings if _has_smoke_figures(finding, result.go)] + shown
     lines = [headline(result)]
     for group in _grouped(shown):
         lines.extend(_describe_group(group))
@@ -45,6 +42,12 @@ def describe_fleet(results: list[Result]) -> str:
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(r.verdict for r in results).items())
     total = f"{sum(result.ready for result in results)} of {len(results)} ready ({verdicts})"
     return "\n".join([*(describe_result(result, with_passes=len(results) == 1) for result in results), total])
+
+
+def _has_smoke_figures(finding: Finding, go: bool) -> bool:
+    if (finding.check, finding.status) == ("amp.speedup", "skip"):
+        return go  # a rehearsal reports its speed without judging it
+    return finding.status == "pass" and finding.check.startswith("amp.") and finding.check != "amp.job"
 
 
 def _grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
