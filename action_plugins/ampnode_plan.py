@@ -41,6 +41,7 @@ class ActionModule(ActionBase):
                 "stack": {"type": "dict", "default": {}},
                 "prefix": {"type": "path", "default": ""},
                 "lock": {"type": "path", "default": ""},
+                "keep_lock": {"type": "bool", "default": False},
                 "require_stack": {"type": "bool", "default": False},
             }
         )
@@ -59,7 +60,7 @@ class ActionModule(ActionBase):
                 else NO_SETTINGS
             )
             target = target_of(node, wishes, for_this_host)
-            plan, changed = self._plan(host, node, target, wishes, given["lock"])
+            plan, changed = self._plan(host, node, target, wishes, given["lock"], given["keep_lock"])
         except (InputError, OSError) as error:
             return {"failed": True, "msg": str(error)}
 
@@ -73,16 +74,15 @@ class ActionModule(ActionBase):
         return answer
 
     def _plan(
-        self, host: str, node: Optional[Node], target: Target, wishes: StackWishes, lock: str
+        self, host: str, node: Optional[Node], target: Target, wishes: StackWishes, lock: str, keep_lock: bool
     ) -> tuple[Plan, bool]:
         if not lock:
             return make_plan(node, target, wishes, Lock()), False
         path = Path(lock).absolute()
         with alone_with(path):
             before, first = read_lock(path), self._claim(host, path, target, wishes)
-            plan = make_plan(
-                node, target, wishes, before, afresh=wishes.lock_update and (first or self._task.check_mode)
-            )
+            afresh = wishes.lock_update and not keep_lock and (first or self._task.check_mode)
+            plan = make_plan(node, target, wishes, before, afresh)
             if plan.lock != before and not self._task.check_mode:
                 save_lock(path, plan.lock)
         return plan, plan.lock != before

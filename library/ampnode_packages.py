@@ -24,6 +24,10 @@ options:
     description: The C(ampnode) role's variables for repositories, keys, the proxy and the CA, without C(ampnode_).
     type: dict
     default: {}
+  after_drain:
+    description: In check mode, expect the jobs that run now to have ended.
+    type: bool
+    default: false
   lock:
     description: The lock on the controller, in which to note the exact releases.
     type: path
@@ -77,6 +81,7 @@ def main() -> None:
             "requests": {"type": "list", "elements": "dict", "required": True},
             "wheels": {"type": "list", "elements": "dict", "default": []},
             "access": {"type": "dict", "options": kinds, "apply_defaults": True},
+            "after_drain": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
     )
@@ -91,7 +96,8 @@ def main() -> None:
         for listing in module.params["wheels"]:
             check_listing(from_json(Listing, listing), fetch)
         requests = [from_json(Request, each) for each in module.params["requests"]]
-        outcome = install(requests, access, fetch, module.check_mode) if requests else Outcome()
+        after_drain = module.check_mode and module.params["after_drain"]
+        outcome = install(requests, access, fetch, module.check_mode, after_drain) if requests else Outcome()
     except (InstallError, InputError, OSError) as error:
         module.fail_json(msg=without_secrets(str(error)))
     for warning in outcome.warnings:

@@ -30,6 +30,10 @@ options:
     description: The lock to keep to and to save. A relative path lies in the controller's working folder.
     type: path
     default: ""
+  keep_lock:
+    description: Keep to the lock although C(lock_update) is asked for, since an earlier play has updated it.
+    type: bool
+    default: false
   require_stack:
     description: Fail where no stack fits, and make the notes on the stack warnings.
     type: bool

@@ -20,7 +20,7 @@ from ..report.result import SCHEMA
 from ..report.text import describe_result
 from ..stack.lock import read_lock
 from ..variables import read_switch
-from . import plan, report
+from . import metrics, plan, report, slurm
 from .config import read_config
 
 PAIRS = {"waivers": "--waive", "thresholds": "--threshold"}
@@ -88,6 +88,8 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("inspect", parents=[shared], help="print this node").set_defaults(command=_inspect)
     plan.add_to(commands.add_parser("plan", parents=[shared], help="print the stack that fits", epilog=__doc__))
     report.add_to(commands.add_parser("report", help="make the fleet's reports from its results", epilog=__doc__))
+    metrics.add_to(commands.add_parser("metrics", help="give this node's metrics to Prometheus"))
+    slurm.add_to(commands.add_parser("slurm", help="be Slurm's health check, prolog or epilog"))
 
     gate = commands.add_parser("gate", parents=[shared], help="judge this node", epilog=__doc__)
     gate.set_defaults(command=_gate)

@@ -42,7 +42,9 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def install(requests: Sequence[Request], access: Access, fetch: Callable[[str], bytes], dry_run: bool) -> Outcome:
+def install(
+    requests: Sequence[Request], access: Access, fetch: Callable[[str], bytes], dry_run: bool, after_drain: bool = False
+) -> Outcome:
     tree = Tree()
     found = read_os(tree)
     system = find_system(found.id, found.version)
@@ -66,7 +68,7 @@ def install(requests: Sequence[Request], access: Access, fetch: Callable[[str], 
             resolution = resolve(requests, manager, installed)
         except InstallError as error:
             raise InstallError("\n".join([str(error), *manager.warnings])) from None
-        _refuse_to_disturb(requests, resolution.changes)
+        _refuse_to_disturb(requests, resolution.changes, after_drain)
         builds = any(belongs_to_driver(change.name, change.new or "") for change in resolution.changes)
         _refuse_without_room({**resolution.room, "/var/lib/dkms": DKMS_BYTES if builds else 0})
 
@@ -105,7 +107,7 @@ def _refresh(
         manager.refresh([*repositories, (epel, fetch_key(epel, fetch, scratch))])
 
 
-def _refuse_to_disturb(requests: Sequence[Request], changes: Sequence[Change]) -> None:
+def _refuse_to_disturb(requests: Sequence[Request], changes: Sequence[Change], after_drain: bool = False) -> None:
     for_driver = any(request.name in (DRIVER, FABRIC_MANAGER) for request in requests)
     driver = [c for c in changes if for_driver and belongs_to_driver(c.name, c.new or c.old or "")]
     # cuDNN loads its parts one by one, as a job comes to need them.
@@ -114,7 +116,7 @@ def _refuse_to_disturb(requests: Sequence[Request], changes: Sequence[Change]) -
         return
     activity = read_activity(Tree())
     jobs = activity.jobs or [job for request in requests for job in request.jobs]
-    if jobs:
+    if jobs and not after_drain:
         what = "the driver" if driver else libraries[0].name
         raise InstallError(f"{what} is not changed under a running job: {', '.join(jobs)}. Drain the node first")
     if driver and activity.display and not any(request.allow_display for request in requests):

@@ -47,7 +47,7 @@
 - name: Queue the nodes that must reboot  # noqa: run-once[task]
   ansible.builtin.set_fact:
     __nvidia_driver_queue: >-
-      {{ ansible_play_hosts | zip(ansible_play_hosts | map('extract', hostvars, 'nvidia_driver_outcome'))
+      {{ ansible_play_batch | zip(ansible_play_batch | map('extract', hostvars, 'nvidia_driver_outcome'))
          | selectattr('1.reboot_required', 'defined') | selectattr('1.reboot_required') | map('first') | list }}
   run_once: true
 

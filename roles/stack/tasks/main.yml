@@ -6,6 +6,7 @@
     prefix: "{{ ampnode_prefix }}"
     wishes: "{{ __ampnode_wishes }}"
     stack: "{{ __ampnode_stack_wishes | combine(__stack_also | default({})) }}"
-    lock: "{{ ampnode_lock }}"
+    lock: "{{ __ampnode_lock | default(ampnode_lock) }}"
+    keep_lock: "{{ __stack_keeps_lock | default(false) }}"
     require_stack: true
   register: __stack_plan

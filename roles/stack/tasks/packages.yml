@@ -17,8 +17,9 @@
         requests: "{{ __stack_requests }}"
         wheels: "{{ __stack_wheels }}"
         access: "{{ __ampnode_access }}"
-        lock: "{{ ampnode_lock }}"
+        lock: "{{ __ampnode_lock | default(ampnode_lock) }}"
         lock_key: "{{ __stack_plan.lock_key }}"
+        after_drain: "{{ __stack_after_drain | default(false) }}"
       check_mode: "{{ ansible_check_mode or __stack_dry_run | default(false) }}"
       register: __stack_packages
       changed_when: __stack_packages.changed and not __stack_dry_run | default(false)

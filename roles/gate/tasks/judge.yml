@@ -1,0 +1,31 @@
+---
+# An upgrade sets __ampnode_lock and __gate_subfolder: the variables of the user may be extra vars, which nothing overrides.
+- name: Judge the node, which trains on every GPU and can take a minute
+  ampnode_gate:
+    level: "{{ gate_level }}"
+    python: "{{ gate_python }}"
+    framework: "{{ gate_framework }}"
+    rehearse: "{{ gate_rehearse }}"
+    expect_gpus: "{{ gate_expect_gpus }}"
+    strict: "{{ gate_strict }}"
+    timeout: "{{ gate_timeout }}"
+    allow_busy: "{{ gate_allow_busy }}"
+    launcher: "{{ gate_launcher }}"
+    burn_in: "{{ gate_burn_in }}"
+    thresholds: "{{ gate_thresholds }}"
+    waivers: "{{ gate_waivers }}"
+    lock: "{{ __ampnode_lock | default(ampnode_lock | default('ampnode.lock')) }}"
+    awaits_fabric: "{{ __gate_awaits_fabric | default(false) }}"
+    seed: "{{ gate_seed }}"
+    user: "{{ gate_user }}"
+    login: "{{ gate_login }}"
+    report_dir: "{{ gate_report_dir }}{{ __gate_subfolder | default('') }}"
+    wishes: "{{ __gate_wishes }}"
+    storage: "{{ __gate_storage_wishes }}"
+  # The login user needs no sudo: a new SSH connection is that user's own login.
+  become: "{{ gate_user not in ['', ansible_user | default('')] }}"
+  become_user: root
+  register: gate_outcome
+  # The host stays in the play until the reports are written.
+  failed_when: false
+  ignore_unreachable: true
