@@ -1,0 +1,1 @@
+"""Watches a user's own PyTorch training."""
