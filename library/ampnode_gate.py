@@ -7,6 +7,7 @@ description:
   - Inspects the node afresh and runs the smoke job on every GPU at once. The node needs Python 3.9 for the
     module, and an interpreter with the framework for the job.
   - The task fails unless the verdict is a go. A host that cannot be reached gets the verdict C(error).
+  - On a node that has the C(node) role, it waits for another gate on the same GPUs, and records its verdict there.
   - In check mode no job runs. The verdict is then C(error), the node is not ready, and the task does not fail.
 author: The ampnode project
 options:
@@ -188,7 +189,8 @@ def main() -> None:
         given["python"] = os.path.expanduser(f"~{given['user'] or ''}") + given["python"][1:]
     try:
         options = Options(**given)
-        result = run_gate(options, read_wishes(wishes), pynvml, storage=read_storage_wishes(storage), lock=lock)
+        mounts = read_storage_wishes(storage)
+        result = run_gate(options, read_wishes(wishes), pynvml, storage=mounts, lock=lock, warn=module.warn)
     except InputError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=False, result=to_json(result), options=to_json(options))

@@ -99,7 +99,7 @@ def test_a_config_file_gives_the_gate_s_flags_however_it_was_saved(judge):
         ("a: [", "gpu.yml: while parsing"),
         ("ampnode_cluster: maybe", "ampnode_cluster: 'maybe' is not true or false"),
         ("ampnode_data_path: '{{ home }}'", "only Ansible can fill in"),
-        ("gate_level: fast", "invalid choice"),
+        ("gate_level: fast", "the level 'fast' is not one of"),
     ],
 )
 def test_a_bad_config_file_is_refused_by_name(tmp_path, config, words):

@@ -2,15 +2,20 @@
 
 import os
 import socket
+import sys
 import time
 import uuid
-from typing import Optional
+from dataclasses import replace
+from typing import Callable, Optional
 
 from ..checks.judge import judge, refuse_unknown_ids
-from ..checks.model import Evidence
+from ..checks.model import Evidence, Finding
 from ..node.data_path import read_data_paths
+from ..node.model import Node
 from ..node.nvml import NVML_SECONDS
 from ..node.observe import observe
+from ..node.own_files import own_root
+from ..node.verdicts import Verdict, save_verdict
 from ..process.launch import find_account
 from ..report.result import Result, new_result
 from ..stack.lock import Lock
@@ -20,7 +25,8 @@ from ..tuning.wishes import Wishes
 from .jobs import run_jobs
 from .load import under_load
 from .options import LEVELS, Options
-from .roster import CPU, is_rehearsal, seat_gpus
+from .roster import CPU, Seat, is_rehearsal, seat_gpus
+from .turns import Turn, take_turn
 from .watch import watch
 
 MOUNT_SECONDS = 30.0
@@ -34,17 +40,57 @@ def run_gate(
     host: Optional[str] = None,
     storage: Optional[StorageWishes] = None,
     lock: Optional[Lock] = None,
+    warn: Callable[[str], object] = lambda text: print(f"ampnode: {text}", file=sys.stderr),
 ) -> Result:
-    start = time.monotonic()
+    """On a node that has the `node` role, it takes its turn on the GPUs and records its verdict."""
+    start, home = time.monotonic(), own_root(options.root)
     refuse_unknown_ids(options)
     if options.user is not None:
         find_account(options.user)
-    nvml_seconds = min(options.seconds, NVML_SECONDS) if options.timeout is None else options.seconds * 0.9
-    node = observe(pynvml, options.root, sysctl_keys=wishes.sysctl, nvml_seconds=nvml_seconds)
-    settings = expected_settings(node, wishes)
-    seats = seat_gpus(node, options.allow_busy, os.environ.get("CUDA_VISIBLE_DEVICES"), options.expect_gpus)
-    rehearsal = is_rehearsal(node, options)
 
+    def seconds_left() -> float:
+        return options.seconds - (time.monotonic() - start)
+
+    def look() -> tuple[Node, list[Seat]]:
+        nvml_seconds = min(seconds_left(), NVML_SECONDS) if options.timeout is None else seconds_left() * 0.9
+        node = observe(pynvml, options.root, sysctl_keys=wishes.sysctl, nvml_seconds=nvml_seconds)
+        return node, seat_gpus(node, options.allow_busy, os.environ.get("CUDA_VISIBLE_DEVICES"), options.expect_gpus)
+
+    node, seats = look()
+    wanted = [seat.subject for seat in seats if options.trains and seat.excuse in (None, "busy")]
+    # The other half is for the job, which would look hung if it had only the last seconds.
+    with take_turn(home, wanted, f"level {options.level}", seconds_left() / 2) as turn:
+        if turn.waited or (turn.held and any(seat.excuse == "busy" for seat in seats)):
+            node, seats = look()  # the first look may have seen the other gate's load
+        seats = [replace(seat, excuse=seat.excuse or "busy") if seat.subject in turn.denied else seat for seat in seats]
+        evidence = _gather(options, wishes, pynvml, storage, lock, node, seats, seconds_left)
+        judgement = judge(evidence)
+        result = new_result(
+            run or uuid.uuid4().hex,
+            host or node.hostname or socket.gethostname(),
+            options.level,
+            replace(judgement, findings=[_naming_the_other_gate(each, turn) for each in judgement.findings]),
+            evidence,
+            time.monotonic() - start,
+        )
+        try:
+            save_verdict(home, _verdict(result, seats))
+        except OSError as error:
+            warn(f"the verdict is not recorded on the node ({error.strerror}). Root and node_user may record one")
+    return result
+
+
+def _gather(
+    options: Options,
+    wishes: Wishes,
+    pynvml: str,
+    storage: Optional[StorageWishes],
+    lock: Optional[Lock],
+    node: Node,
+    seats: list[Seat],
+    seconds_left: Callable[[], float],
+) -> Evidence:
+    settings, rehearsal = expected_settings(node, wishes), is_rehearsal(node, options)
     storage = storage or StorageWishes()
     data_path = wishes.data_path or (storage.raid_mount if storage.raid_drives else None)
     paths = list(dict.fromkeys([*storage.paths, *filter(None, [data_path])]))
@@ -53,9 +99,6 @@ def run_gate(
     folders = read_data_paths(
         options.root, paths, data_path if is_free else None, min(MOUNT_SECONDS, options.seconds / 3)
     )
-
-    def seconds_left() -> float:
-        return options.seconds - (time.monotonic() - start)
 
     with watch(node, options, pynvml) as watched:
         jobs, devices = {}, [CPU] if rehearsal else [seat.subject for seat in seats if not seat.excuse]
@@ -66,11 +109,24 @@ def run_gate(
         )
         if jobs and devices and LEVELS[options.level].under_load:
             evidence = under_load(evidence, seconds_left)
-    return new_result(
-        run or uuid.uuid4().hex,
-        host or node.hostname or socket.gethostname(),
-        options.level,
-        judge(evidence),
-        evidence,
-        time.monotonic() - start,
+    return evidence
+
+
+def _naming_the_other_gate(finding: Finding, turn: Turn) -> Finding:
+    if finding.check != "gpu.available" or finding.subject not in turn.denied:
+        return finding
+    return replace(
+        finding,
+        observed=f"another gate ({turn.denied[finding.subject]}) still had it after {turn.waited:.0f} s",
+        cause="two gates at once would spoil each other's measurements",
+        remedy="wait for that gate or end it, or give this one a longer time-out",
+    )
+
+
+def _verdict(result: Result, seats: list[Seat]) -> Verdict:
+    grave = ("warn",) if result.verdict == "warn" else ("fail", "error")
+    failing = sorted({each.check for each in result.findings if each.status in grave and not result.go})
+    seen = [seat.subject for seat in seats if seat.excuse != "hidden"]
+    return Verdict(
+        result.level, result.verdict, result.go, result.ready, result.finished, failing, seen, len(seen) < len(seats)
     )

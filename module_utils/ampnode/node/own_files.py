@@ -2,6 +2,7 @@
 
 import os
 import stat
+from pathlib import Path
 
 from .model import OwnFile
 from .tree import Tree
@@ -20,6 +21,19 @@ JOB_ENVIRONMENT = "etc/ampnode/job.env"
 PEERMEM = "etc/modules-load.d/ampnode-peermem.conf"
 IOMMU = "etc/default/grub.d/90-ampnode.cfg"
 BLOCKLIST = "etc/modprobe.d/ampnode-nvidia.conf"
+
+COMMAND = "usr/local/bin/ampnode"
+RELEASES = "opt/ampnode/node"
+NODE_CONFIG = "etc/ampnode/node.json"
+NODE_LOCK = "etc/ampnode/ampnode.lock"
+VERDICTS = "var/lib/ampnode/verdicts"
+TURNS = "var/lib/ampnode/turns"
+
+
+def own_root(root: str = "/") -> Path:
+    """Where the `node` role's files are: under the prefix of a command that was installed under one, else `root`."""
+    prefix, is_installed, _ = __file__.rpartition(f"/{RELEASES}/")
+    return Path(prefix if is_installed and prefix else root)
 
 
 def unit_file(name: str) -> str:

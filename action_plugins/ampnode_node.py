@@ -1,0 +1,56 @@
+"""Gathers what the node's own command needs from the controller."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, Optional
+
+from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
+
+LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
+exec(LOADER.read_text(), {"__file__": str(LOADER)})
+
+from ampnode.cli.config import KINDS
+from ampnode.errors import InputError
+from ampnode.node.nvml import pack
+from ampnode.node.own_files import NODE_CONFIG, NODE_LOCK
+from ampnode.records import to_json
+from ampnode.resident.bundle import gather_sources, render_config
+from ampnode.stack.lock import Lock, read_lock
+from ampnode.variables import read_switch
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: Optional[dict[str, Any]] = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        variables = task_vars or {}
+        _, given = self.validate_argument_spec(
+            {
+                **{name: {"type": "str", "default": ""} for name in ("prefix", "user", "group", "lock")},
+                **{name: {"type": "dict", "default": {}} for name in ("wishes", "storage")},
+            }
+        )
+        user = given["user"] or self._login_user()
+        gate = {name: self._templar.template(variables.get(f"gate_{name}", "")) for name in (*KINDS, "login")}
+        try:
+            if gate["login"] in ("", None) or read_switch(gate["login"]):
+                gate["user"] = gate["user"] or user
+            lock = read_lock(Path(given["lock"]).expanduser().absolute()) if given["lock"] else Lock()
+            files = {
+                NODE_CONFIG: render_config(gate, given["wishes"], given["storage"], given["prefix"]),
+                NODE_LOCK: json.dumps(to_json(lock), indent=2) + "\n" if lock.stacks else None,
+            }
+            sources = pack(json.dumps(gather_sources()))
+        except InputError as error:
+            raise AnsibleActionFail(str(error)) from None
+        arguments = {"prefix": given["prefix"], "user": user, "group": given["group"], "files": files}
+        return dict(self._execute_module(module_args={**arguments, "sources": sources}, task_vars=task_vars))
+
+    def _login_user(self) -> str:
+        # Marked, because a login may print a banner.
+        reply = self._low_level_execute_command('echo "user=<$(id -un)>"', sudoable=False)
+        name = re.search(r"user=<(.+)>", reply["stdout"])
+        if not name:
+            raise AnsibleActionFail(f"the login ran no command: {reply['stdout']} {reply['stderr']}")
+        return name[1]

@@ -1,0 +1,1 @@
+"""The `ampnode` command as it lives on a node, with no controller."""

@@ -1,0 +1,3 @@
+---
+node_user: ""
+node_group: ""
