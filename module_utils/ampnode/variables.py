@@ -1,7 +1,12 @@
 """Variables as an inventory gives them."""
 
-from collections.abc import Mapping
-from typing import Any, Callable
+import ast
+import contextlib
+import difflib
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, Callable, Optional
 
 from .errors import InputError
 
@@ -14,16 +19,56 @@ def read_switch(value: Any, otherwise: str = "") -> bool:
     return text in ("true", "yes", "on", "1")
 
 
+def read_list(value: Any) -> list[Any]:
+    """A list, one item, or text: `a, b`, `[a, b]` or JSON. Words stay text, though they look like numbers."""
+    if not isinstance(value, str):
+        return list(value) if isinstance(value, (list, tuple)) else [value]
+    if re.match(r"\s*\[?\s*\{", value):
+        parsed = _parsed(value)
+        return parsed if isinstance(parsed, list) else [parsed]
+    inside = re.fullmatch(r"\s*\[([^][]*)\]\s*", value)
+    words = [word.strip().strip("\"'") for word in inside[1].split(",")] if inside else value.split(",")
+    return [word.strip() for word in words if word.strip()]
+
+
+def _parsed(text: str) -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError):
+            return parse(text.strip())
+    raise InputError("it was given as text, which must then be JSON, with every key and word in double quotes")
+
+
 def read_variables(given: Mapping[str, Any], readers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
     """Keys are the variables' names without `ampnode_`. An empty value is left out, and so keeps its default."""
-    strangers = sorted(set(given) - set(readers))
-    if strangers:
-        raise InputError(f"no such wish: {', '.join(strangers)}")
     read = {}
     for name, value in given.items():
+        if name not in readers:
+            raise InputError(f"no such wish: {name}{did_you_mean(name, readers)}")
         try:
             if value not in (None, ""):  # Ansible before 2.19 renders none as ""
                 read[name] = readers[name](value)
         except InputError as error:
             raise InputError(f"ampnode_{name}: {error}") from None
     return read
+
+
+def nearest_name(name: str, known: Collection[str]) -> Optional[str]:
+    """The known name that was most likely meant, or None where none is like it. A shared prefix is no likeness."""
+    typed = name.lower().replace("-", "_")
+
+    def likeness(right: str) -> float:
+        whole = difflib.SequenceMatcher(None, typed, right).ratio()
+        rests = difflib.SequenceMatcher(None, typed.split("_", 1)[-1], right.split("_", 1)[-1]).ratio()
+        if right.startswith(f"{typed}_") or typed.endswith(f"_{right}"):
+            return 1.5 + whole / 2
+        fewer, more = sorted((set(each.split("_")) for each in (typed, right)), key=len)
+        return max(rests, 0.9) + whole if len(fewer) > 1 and fewer <= more else (rests + whole) * (rests >= 0.7)
+
+    nearest = max(sorted(known), key=likeness, default=None)
+    return nearest if nearest and likeness(nearest) else None
+
+
+def did_you_mean(name: str, known: Collection[str]) -> str:
+    """To end a message with."""
+    nearest = nearest_name(name, known)
+    return f". Did you mean {nearest}?" if nearest else ""
