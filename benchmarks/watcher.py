@@ -1,0 +1,74 @@
+"""What watching costs a step (goal: under 2%). Run it with PYTHONPATH=module_utils in a Python that has PyTorch.
+
+Copies of one training take turns. Times are summed, since a median would hide the few sampled steps. The second
+unwatched copy shows the noise.
+"""
+
+import os
+import random
+import sys
+import tempfile
+import time
+from typing import Any, Callable
+
+import torch
+
+from ampnode.watcher import watch
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+WIDTH, TOKENS, STEPS_A_TURN = (1024, 512, 8) if DEVICE == "cuda" else (128, 32, 1)
+COPIES: dict[str, Any] = {"unwatched": None, "noise": None, "watched": {}, "every=1": {"every": 1}}
+
+
+def training(is_scaled: bool, watching: Any) -> Callable[[], float]:
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(WIDTH, 8, 4 * WIDTH, dropout=0.0, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 4).to(DEVICE)
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    scaler = torch.amp.GradScaler(DEVICE, enabled=is_scaled)
+    data, target = torch.randn(2, 8, TOKENS, WIDTH, device=DEVICE)
+    if watching is not None:
+        watch(model, optimizer, scaler, **watching)
+
+    def turn() -> float:
+        began = time.perf_counter()
+        for _ in range(STEPS_A_TURN):
+            optimizer.zero_grad()
+            with torch.autocast(DEVICE, torch.float16 if is_scaled else torch.bfloat16, enabled=DEVICE == "cuda"):
+                loss = torch.nn.functional.mse_loss(model(data), target)
+            scaler.scale(loss).backward()
+            scaler.step(optimizer)
+            scaler.update()
+        if DEVICE == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter() - began
+
+    return turn
+
+
+def compare(is_scaled: bool, seconds: float) -> None:
+    copies = {name: training(is_scaled, watching) for name, watching in COPIES.items()}
+    for turn in [*copies.values()] * 3:
+        turn()
+    spent, rounds = dict.fromkeys(copies, 0.0), 0
+    while sum(spent.values()) < seconds:
+        rounds += 1
+        for name in random.sample(list(copies), len(copies)):
+            spent[name] += copies[name]()
+    base = spent.pop("unwatched")
+    ratios = ", ".join(f"{name} {took / base - 1:+.1%}" for name, took in spent.items())
+    steps = rounds * STEPS_A_TURN
+    print(f"{'with' if is_scaled else 'no'} scaler, {steps} steps of {1000 * base / steps:.1f} ms: {ratios}")
+
+
+def main() -> None:
+    print(f"PyTorch {torch.__version__} on {DEVICE}")
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as spool:
+        os.environ["AMPNODE_WATCH_DIR"] = spool
+        for is_scaled in (True, False):
+            compare(is_scaled, float(sys.argv[1]) if sys.argv[1:] else 60)
+
+
+if __name__ == "__main__":
+    main()
