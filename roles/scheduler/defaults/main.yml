@@ -1,0 +1,9 @@
+---
+scheduler_kind: auto
+scheduler_node_name: ""
+scheduler_slurm_bin: ""
+scheduler_drain_command: ""
+scheduler_resume_command: ""
+scheduler_jobs_command: ""
+scheduler_state_command: ""
+scheduler_commands_on: node

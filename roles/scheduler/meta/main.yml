@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Drain a node, wait for its jobs, and return it to service

@@ -1,0 +1,3 @@
+---
+- name: Look at the scheduler
+  ansible.builtin.import_tasks: look.yml

@@ -1,0 +1,14 @@
+---
+# For what drains the node with no controller: the boot gate and Slurm's hooks.
+- name: Make the folder of the scheduler's settings
+  ansible.builtin.file:
+    path: "{{ ampnode_prefix | default('') }}/etc/ampnode"
+    state: directory
+    mode: "0755"
+
+- name: Save the scheduler's settings on the node
+  ansible.builtin.copy:
+    content: "{{ (__scheduler_settings if scheduler_commands_on == 'node' else {'kind': 'none'}) | to_nice_json }}\n"
+    dest: "{{ ampnode_prefix | default('') }}/etc/ampnode/scheduler.json"
+    mode: "0600"
+  diff: false # a command may hold a token
