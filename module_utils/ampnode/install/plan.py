@@ -8,7 +8,10 @@ from ..stack.model import Stack
 from ..stack.target import Target
 from ..stack.versions import series
 from ..stack.wishes import SYSTEM_LAYER, TITLES, StackWishes, variable
+from ..tuning.model import Work as FileWork
+from ..tuning.work import plan_files
 from . import names
+from .files import driver_files, toolkit_files
 from .plan_driver import DriverPlanner, DriverSetUp
 from .plan_environment import Environment, environment_work, plan_environment
 from .request import DRIVER, Request, installed_release, is_met
@@ -21,6 +24,7 @@ class Install:
     driver: DriverSetUp
     environments: dict[str, Environment]
     notes: list[str]
+    files: dict[str, FileWork]  # by role: those that differ from the node's
 
 
 def plan_install(node: Node, target: Target, wishes: StackWishes, stack: Stack) -> Install:
@@ -45,7 +49,9 @@ def plan_install(node: Node, target: Target, wishes: StackWishes, stack: Stack) 
         **{part: Work(unmet(_library_requests(at, part)) if part not in kept else []) for part in SYSTEM_LAYER},
         **{name: environment_work(at, name, environment) for name, environment in environments.items()},
     }
-    return Install(work, driver.set_up(), environments, [*driver.notes(), *notes])
+    set_up = driver.set_up()
+    files = {DRIVER: plan_files(node, driver_files(set_up, stack)), "cuda": plan_files(node, toolkit_files(stack))}
+    return Install(work, set_up, environments, [*driver.notes(), *notes], files)
 
 
 def _held_by_others(at: Situation, part: str) -> list[Package]:

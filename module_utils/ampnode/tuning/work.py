@@ -22,20 +22,9 @@ RDMA_PACKAGES = {
 
 def plan_work(node: Node, settings: Settings, for_this_host: bool) -> dict[str, Work]:
     """Adds to the settings' notes what the roles cannot do."""
-    wanted = {path: OwnFile(text, 0o644) for path, text in render_files(node, settings).items()}
-    # `systemctl enable` would reload systemd.
-    units = [name for name in own.TUNING_UNITS if own.unit_file(name) in wanted]
-    links = {own.unit_link(name): OwnFile(f"/{own.unit_file(name)}", 0o777) for name in units}
-
-    def differing(files: dict[str, OwnFile], paths: tuple[str, ...]) -> dict[str, str]:
-        return {path: file.text for path, file in files.items() if path in paths and node.own_files.get(path) != file}
-
+    files = render_files(node, settings)
     work = {
-        role: Work(
-            differing(wanted, paths),
-            differing(links, paths),
-            [path for path in paths if path in node.own_files and path not in {**wanted, **links}],
-        )
+        role: plan_files(node, {path: text for path, text in files.items() if path in paths}, paths)
         for role, paths in own.TUNING_FILES.items()
     }
     settings.notes.extend(_fabric_notes(node, settings))
@@ -43,6 +32,18 @@ def plan_work(node: Node, settings: Settings, for_this_host: bool) -> dict[str, 
         work["limits"] = _limits_now(node, settings, work["limits"])
         work["interconnect"] = _interconnect_now(node, settings, work["interconnect"])
     return work
+
+
+def plan_files(node: Node, files: dict[str, str], otherwise_obsolete: tuple[str, ...] = ()) -> Work:
+    """Those of the files that differ from the node's. A unit is enabled by its link: `systemctl` would reload."""
+    units = [name for name in (*own.TUNING_UNITS, "gpu") if own.unit_file(name) in files]
+    links = {own.unit_link(name): f"/{own.unit_file(name)}" for name in units}
+
+    def differing(wanted: dict[str, str], mode: int) -> dict[str, str]:
+        return {path: text for path, text in wanted.items() if node.own_files.get(path) != OwnFile(text, mode)}
+
+    obsolete = [path for path in otherwise_obsolete if path in node.own_files and path not in {**files, **links}]
+    return Work(differing(files, 0o644), differing(links, 0o777), obsolete)
 
 
 def grub_command(node_uses_rpm: bool, passthrough: bool) -> list[str]:

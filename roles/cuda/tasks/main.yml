@@ -4,10 +4,7 @@
   vars:
     __stack_roles: [cuda]
 
-# Debian's own toolkit is on the path already.
 - name: Put this toolkit on the path of every login
-  ansible.builtin.template:
-    src: profile.sh.j2
-    dest: /etc/profile.d/ampnode-cuda.sh
-    mode: "0644"
-  when: __stack_plan.stack.sources.cuda | default('') == 'nvidia'
+  ansible.builtin.import_tasks: ../../ampnode/tasks/save.yml
+  vars:
+    __ampnode_work: "{{ __stack_plan.install.files.cuda }}"

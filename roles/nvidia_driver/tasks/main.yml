@@ -9,8 +9,9 @@
     __stack_roles: [nvidia_driver]
 
 - name: Prepare the next boot
-  ansible.builtin.import_tasks: boot.yml
-  when: __nvidia_driver_plan.applies
+  ansible.builtin.import_tasks: ../../ampnode/tasks/save.yml
+  vars:
+    __ampnode_work: "{{ __stack_plan.install.files.nvidia_driver }}"
 
 - name: Build the module and the initramfs for every kernel that may boot
   ampnode_driver:
@@ -22,7 +23,9 @@
   register: nvidia_driver_outcome
   when:
     - __nvidia_driver_plan.applies
-    - not __nvidia_driver_plan.settled or __stack_packages is changed or __nvidia_driver_blocklist is changed
+    - >-
+      not __nvidia_driver_plan.settled or __stack_packages is changed
+      or 'etc/modprobe.d/ampnode-nvidia.conf' in __stack_plan.install.files.nvidia_driver.files
 
 - name: Bring the driver up
   when: nvidia_driver_outcome is not skipped and not ansible_check_mode

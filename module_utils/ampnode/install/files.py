@@ -1,0 +1,63 @@
+"""The files that the driver's and the toolkit's roles write."""
+
+from collections.abc import Iterator
+
+from ..node import own_files as own
+from ..stack.model import Stack
+from .plan_driver import DriverSetUp
+
+BLOCKLIST = f"""{own.OWNER_MARK}. These would take the GPUs before NVIDIA's module does.
+blacklist nouveau
+blacklist nova
+blacklist nova_core
+blacklist nova_drm
+blacklist nvidiafb
+options nouveau modeset=0
+"""
+
+
+def driver_files(driver: DriverSetUp, stack: Stack) -> dict[str, str]:
+    if not driver.applies:
+        return {}
+    files = {own.unit_file("gpu"): "\n".join(_gpu_unit(driver.adopted, stack.fabric_manager)) + "\n"}
+    if driver.blocks_rivals:
+        files[own.BLOCKLIST] = BLOCKLIST
+    if driver.nvlink5:  # through it Fabric Manager reaches the switches
+        files["etc/modules-load.d/ampnode-fabric.conf"] = f"{own.OWNER_MARK}\nib_umad\n"
+    return files
+
+
+def toolkit_files(stack: Stack) -> dict[str, str]:
+    if stack.sources.get("cuda") != "nvidia":  # Debian's own toolkit is on the path already
+        return {}
+    profile = f"""{own.OWNER_MARK}. LD_LIBRARY_PATH is left alone: it would replace the libraries of the \
+frameworks' wheels.
+export CUDA_HOME="${{CUDA_HOME:-/usr/local/cuda-{stack.cuda}}}"
+case ":$PATH:" in
+*":$CUDA_HOME/bin:"*) ;;
+*) export PATH="$CUDA_HOME/bin:$PATH" ;;
+esac
+"""
+    return {"etc/profile.d/ampnode-cuda.sh": profile}
+
+
+def _gpu_unit(adopted: bool, fabric_manager: bool) -> Iterator[str]:
+    yield own.OWNER_MARK
+    yield "[Unit]"
+    yield "Description=NVIDIA modules and device nodes, for users who cannot create them"
+    for service in ["nvidia-persistenced"] * (not adopted) + ["nvidia-fabricmanager"] * fabric_manager:
+        yield f"Wants={service}.service"
+        yield f"After={service}.service"
+    yield "Before=slurmd.service pbs.service kubelet.service containerd.service docker.service"
+    yield "\n[Service]"
+    yield "Type=oneshot"
+    yield "RemainAfterExit=yes"
+    yield "ExecStart=modprobe --all nvidia nvidia-uvm"
+    yield "ExecStart=nvidia-smi --list-gpus"
+    yield "# Where this is missing, as in Ubuntu's own packages, a udev rule makes /dev/nvidia-uvm."
+    yield "ExecStart=-/usr/bin/nvidia-modprobe --unified-memory --create-nvidia-device-file=0"
+    if not adopted:
+        yield "# Ubuntu starts the daemon with persistence off."
+        yield "ExecStart=-nvidia-smi --persistence-mode=1"
+    yield "\n[Install]"
+    yield "WantedBy=multi-user.target"
