@@ -15,8 +15,9 @@ exec(LOADER.read_text(), {"__file__": str(LOADER)})
 
 from ampnode.checks.judge import cannot_tell
 from ampnode.errors import InputError
-from ampnode.gate.options import Options
+from ampnode.gate.options import LEVELS, Options
 from ampnode.node.nvml import find_pynvml, pack
+from ampnode.process.deadline import NoAnswer, answer_within
 from ampnode.records import from_json, to_json
 from ampnode.report.result import Result, new_result
 from ampnode.report.run_id import run_id
@@ -44,21 +45,27 @@ class ActionModule(ActionBase):
         answer: dict[str, Any] = {"changed": False}
         dry_run = False
         try:
-            if login and self._connection.transport != "local":
-                self._connection.reset()  # a kept connection has the limits of when it was opened
-            login_user = self._login_user()
+            with answer_within(0, self._connection):
+                if login and self._connection.transport != "local":
+                    self._connection.reset()  # a kept connection has the limits of when it was opened
+                login_user = self._login_user()
             if self._task.check_mode:
                 dry_run = True
                 result = unjudged("no job ran", "Ansible is in check mode", "run it without --check")
             else:
                 arguments["user"] = arguments.get("user") or (login_user if login else None)
                 arguments["locked"] = to_json(read_lock(Path(lock).expanduser().absolute())) if lock else {}
-                answer.update(self._execute_module(module_args=_with_pynvml(arguments), task_vars=task_vars))
+                arguments["pynvml"] = pack(find_pynvml())
+                with answer_within(_seconds(arguments), self._connection):
+                    answer.update(self._execute_module(module_args=arguments, task_vars=task_vars))
                 if answer.get("failed") or "result" not in answer:
                     raise AnsibleError(f"{answer.get('msg', '')} {answer.get('module_stderr', '')[-500:]}".strip())
                 result = dataclasses.replace(from_json(Result, answer["result"]), run=run, host=host)
         except AnsibleConnectionFailure as error:
             result = unjudged(str(error).strip(), "the host is unreachable", "check that it is up and that SSH works")
+        except NoAnswer as error:
+            remedy = "look at its console, and for a hung mount such as the home folder of Ansible's user"
+            result = unjudged(str(error), "the host took the connection and then hung", remedy)
         except (AnsibleError, InputError) as error:
             result = unjudged(str(error).strip(), "the gate could not start, or was cut short", "mend that, then retry")
 
@@ -82,5 +89,10 @@ class ActionModule(ActionBase):
         return name[1]
 
 
-def _with_pynvml(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {**arguments, "pynvml": pack(find_pynvml())}
+def _seconds(arguments: dict[str, Any]) -> float:
+    """The time-out that the gate keeps to on the node, unless the node itself hangs."""
+    try:
+        timeout, burn_in = (float(arguments[name]) if name in arguments else None for name in ("timeout", "burn_in"))
+        return Options(arguments.get("level", Options.level), timeout=timeout, burn_in=burn_in).seconds
+    except (ValueError, TypeError):  # the module says what is wrong with it
+        return LEVELS["deep"].timeout
