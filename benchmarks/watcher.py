@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from typing import Any, Callable
+from unittest import mock
 
 import torch
 
@@ -48,13 +49,15 @@ def training(is_scaled: bool, watching: Any) -> Callable[[], float]:
 
 def compare(is_scaled: bool, seconds: float) -> None:
     copies = {name: training(is_scaled, watching) for name, watching in COPIES.items()}
-    for turn in [*copies.values()] * 3:
-        turn()
     spent, rounds = dict.fromkeys(copies, 0.0), 0
-    while sum(spent.values()) < seconds:
-        rounds += 1
-        for name in random.sample(list(copies), len(copies)):
-            spent[name] += copies[name]()
+    # The watcher paces itself by the clock, which must not count the other copies' turns.
+    with mock.patch("time.monotonic", lambda: spent["watched"]):
+        for turn in [*copies.values()] * 3:
+            turn()
+        while sum(spent.values()) < seconds:
+            rounds += 1
+            for name in random.sample(list(copies), len(copies)):
+                spent[name] += copies[name]()
     base = spent.pop("unwatched")
     ratios = ", ".join(f"{name} {took / base - 1:+.1%}" for name, took in spent.items())
     steps = rounds * STEPS_A_TURN

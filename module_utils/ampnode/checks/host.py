@@ -6,9 +6,10 @@ from typing import Optional
 from ..node.model import UNLIMITED
 from ..node.own_files import LOGIND, SERVICE_LIMITS
 from ..node.services import MEMLOCK, OPEN_FILES, REMOVE_IPC
+from ..process.launch import starts_a_container
 from ..tuning.services import lagging_daemons, least_shm_mib, reaches, shortfall
 from .kernel import hugepages, sysctl
-from .model import Answer, Evidence, check
+from .model import UNKNOWN, Answer, Evidence, check
 
 __all__ = ["hugepages", "memlock", "open_files", "remove_ipc", "services", "shm", "sysctl"]
 
@@ -22,11 +23,12 @@ def open_files(evidence: Evidence) -> Iterator[Answer]:
     elif reaches(limits[1], floor):
         yield Answer("pass", f"{limits[0]} may open {limits[1]} files")
     else:
-        yield Answer(
-            "warn",
+        yield _too_low(
+            evidence,
             f"{limits[0]} may open {limits[1]} files, not {floor}",
             "the limit is not raised for this login, or a container caps it",
             "run the limits role, then log in again",
+            f"--ulimit nofile={floor}",
         )
 
 
@@ -42,11 +44,12 @@ def memlock(evidence: Evidence) -> Iterator[Answer]:
         amount = "any amount of memory" if limits[2] == UNLIMITED else f"{limits[2] // 1024} KiB"
         yield Answer("pass", f"{limits[0]} may lock {amount}")
     else:
-        yield Answer(
-            "warn",
+        yield _too_low(
+            evidence,
             f"{limits[0]} may lock only {limits[2] // 1024} KiB",
             "the limit is not raised for this login, so NCCL may fail to register its buffers",
             "run the limits role, then log in again. Under Slurm, also set PropagateResourceLimitsExcept=MEMLOCK",
+            f"--ulimit memlock={evidence.settings.wishes.memlock_bytes}",
         )
 
 
@@ -94,22 +97,41 @@ def shm(evidence: Evidence) -> Iterator[Answer]:
     """Read inside the training process, and before any job at level `health`. Batches and NCCL's buffers lie there."""
     session, least = evidence.session, least_shm_mib(evidence.node, evidence.settings.wishes)
     size = session.shm_mib if session else evidence.node.shm_mib
-    if size is None:
+    in_container = starts_a_container(evidence.options.launcher)
+    where = "the container's /dev/shm" if in_container else "/dev/shm"
+    if in_container and not session:
+        yield Answer("skip", "no job ran, so the container's is unknown")
+    elif size is None:
         yield Answer("skip", "there is no /dev/shm to measure")
     elif size >= least:
-        yield Answer("pass", f"/dev/shm holds {size} MiB")
+        yield Answer("pass", f"{where} holds {size} MiB")
     else:
-        yield Answer(
-            "warn",
-            f"/dev/shm holds {size} MiB, not {least}",
+        yield _too_low(
+            evidence,
+            f"{where} holds {size} MiB, not {least}",
             "a container's default or a mount option caps it, so data loaders will die with a bus error",
-            "run the limits role; start a container with --shm-size or --ipc=host",
+            "run the limits role"
+            + "; start a container with --shm-size or --ipc=host" * (not evidence.options.launcher),
+            f"--shm-size={least}m",
         )
+
+
+def _too_low(evidence: Evidence, observed: str, cause: str, remedy: str, flag: str) -> Answer:
+    launcher = evidence.options.launcher
+    if starts_a_container(launcher):
+        cause = "a container gets its engine's default, whatever the host has"
+        # No role mends this, and the node is not to blame.
+        return Answer("warn", observed, cause, f"add {flag} to the launcher, and to the jobs", blame=UNKNOWN)
+    return Answer(
+        "warn", observed, cause, remedy + f". If the launcher starts a container, add {flag}" * bool(launcher)
+    )
 
 
 def _job_limits(evidence: Evidence) -> Optional[tuple[str, int, int]]:
     """Whose limits, open files and locked memory."""
     session, own = evidence.session, evidence.node.limits
+    if starts_a_container(evidence.options.launcher):
+        return ("the job in the container", session.open_files, session.memlock_bytes) if session else None
     if session:
         return f"the job of {session.user}", session.open_files, session.memlock_bytes
     if evidence.options.user is None and own.open_files and own.memlock_bytes:

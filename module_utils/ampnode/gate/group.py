@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from typing import Callable, Optional, TypeVar
 
 from ..process.launch import Launch
-from ..process.supervisor import Outcome, Task, run_tasks
-from ..records import from_json, to_json
+from ..process.supervisor import Task, run_tasks
+from ..records import to_json
 from ..workload import group_worker
-from ..workload.measurements import Failure
 from ..workload.together import GroupJob, Place, Rank, Survey
-from .jobs import failure_of_outcome
+from .jobs import read_outcome
 from .options import Options
 from .roster import CPU
 
@@ -83,19 +82,7 @@ def run_ranks(
 def _run(record: type[T], jobs: Sequence[GroupJob], options: Options, seconds: float) -> list[T]:
     launches = [Launch(options.python, options.user, group_worker.group_environment(j), options.launcher) for j in jobs]
     tasks = [Task(launch, group_worker.__name__, to_json(job)) for launch, job in zip(launches, jobs)]
-    return [_read(record, outcome, options, seconds) for outcome in run_tasks(tasks, seconds)]
-
-
-def _read(record: type[T], outcome: Outcome, options: Options, seconds: float) -> T:
-    try:
-        found = from_json(record, outcome.reports)
-    except TypeError as error:
-        return record(failure=Failure("garbled", str(error)))
-    if found.failure or found.finished:
-        return found
-    return dataclasses.replace(
-        found, failure=failure_of_outcome(outcome, bool(outcome.reports), options.python, seconds)
-    )
+    return [read_outcome(record, outcome, options, seconds) for outcome in run_tasks(tasks, seconds)]
 
 
 def _free_port() -> int:

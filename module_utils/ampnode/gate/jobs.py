@@ -2,18 +2,20 @@
 
 import dataclasses
 import signal
-from typing import Optional
+from typing import Optional, TypeVar
 
 from ..process.guard import CANNOT_START
-from ..process.launch import Launch
+from ..process.launch import Launch, starts_a_container
 from ..process.supervisor import Outcome, Task, run_tasks
 from ..records import from_json, to_json
 from ..workload import worker
 from ..workload.measurements import Failure, Job, Measurements
+from ..workload.together import Rank, Survey
 from .options import LEVELS, Options
 
 NO_DEVICE = "framework"
 NOT_EXECUTABLE = 126
+T = TypeVar("T", Measurements, Rank, Survey)
 
 
 def run_jobs(devices: list[str], options: Options, seconds: float) -> dict[str, Measurements]:
@@ -31,23 +33,27 @@ def run_jobs(devices: list[str], options: Options, seconds: float) -> dict[str, 
         for job in jobs
     ]
     outcomes = run_tasks(tasks, seconds)
-    return {job.device or NO_DEVICE: _measurements(outcome, options) for job, outcome in zip(jobs, outcomes)}
+    return {
+        job.device or NO_DEVICE: read_outcome(Measurements, outcome, options, options.seconds)
+        for job, outcome in zip(jobs, outcomes)
+    }
 
 
-def _measurements(outcome: Outcome, options: Options) -> Measurements:
+def read_outcome(record: type[T], outcome: Outcome, options: Options, seconds: float) -> T:
     try:
-        measured = from_json(Measurements, outcome.reports)
+        found = from_json(record, outcome.reports)
     except TypeError as error:
-        return Measurements(failure=Failure("garbled", str(error)))
-    if measured.failure or (measured.finished and outcome.status == 0):
-        return measured
-    failure = failure_of_outcome(outcome, measured.session is not None, options.python, options.seconds)
-    return dataclasses.replace(measured, finished=False, failure=failure)
-
-
-def failure_of_outcome(outcome: Outcome, started: bool, python: str, seconds: float) -> Failure:
-    (kind, what), said = _ending(outcome.status, started, python, seconds), outcome.last_words()
-    return Failure(kind, f"{what}; its last output: {said}" if said else what)
+        return record(failure=Failure("garbled", str(error)))
+    if found.failure and found.failure.kind == "no_cuda" and starts_a_container(options.launcher):
+        hint = "A container has GPUs only with --device nvidia.com/gpu=all and a current CDI spec, or with --gpus all"
+        return dataclasses.replace(found, failure=Failure("no_cuda", f"{found.failure.detail}. {hint}"))
+    # A rank's work is over when it says so, though NCCL may crash on the way out.
+    if found.failure or (found.finished and (outcome.status == 0 or record is not Measurements)):
+        return found
+    python = f"{options.python} behind the launcher" if options.launcher else options.python
+    (kind, what), said = _ending(outcome.status, bool(outcome.reports), python, seconds), outcome.last_words()
+    failure = Failure(kind, f"{what}; its last output: {said}" if said else what)
+    return dataclasses.replace(found, finished=False, failure=failure)
 
 
 def _ending(status: Optional[int], started: bool, python: str, seconds: float) -> tuple[str, str]:

@@ -12,7 +12,7 @@ import select
 import signal
 import subprocess
 import sys
-import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +22,8 @@ PR_SET_CHILD_SUBREAPER = 36
 CANNOT_START = 127
 # A process stuck in the driver outlasts SIGKILL. It dies when it wakes; waiting does not help.
 PATIENCE_SECONDS = 30
+# For a launcher to see its relay end and to remove its container.
+GRACE_SECONDS = 3
 
 
 def main() -> int:
@@ -31,27 +33,39 @@ def main() -> int:
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for polite in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(polite, lambda number, _frame: sys.exit(128 + number))
-    with tempfile.TemporaryFile("w+") as request:
-        request.write(launch["input"])
-        request.seek(0)
-        try:
-            child = subprocess.Popen(
-                launch["argv"],
-                executable=launch["executable"],
-                env=launch["environment"],
-                stdin=request,
-                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),  # noqa: PLW1509
-            )
-        except OSError as error:
-            print(f"{error.filename}: {error.strerror}")
-            return CANNOT_START
+    theirs, ours = os.pipe()
     try:
+        child = subprocess.Popen(
+            launch["argv"],
+            executable=launch["executable"],
+            env=launch["environment"],
+            stdin=theirs,
+            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),  # noqa: PLW1509
+        )
+    except OSError as error:
+        print(f"{error.filename}: {error.strerror}")
+        return CANNOT_START
+    os.close(theirs)
+    try:
+        threading.Thread(target=_send, args=(os.dup(ours), launch["input"]), daemon=True).start()
+        if not launch["holds_input"]:
+            os.close(ours)
         while child.poll() is None:
             if select.select([sys.stdin], [], [], 0.02)[0]:
+                if launch["holds_input"]:
+                    os.close(ours)
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        child.wait(GRACE_SECONDS)
                 return 128 + signal.SIGKILL
         return child.returncode if child.returncode >= 0 else 128 - child.returncode
     finally:
         _clear_out()
+
+
+def _send(pipe: int, text: str) -> None:
+    """The child may never read it."""
+    with contextlib.suppress(BrokenPipeError), open(pipe, "w", encoding="utf-8") as stream:
+        stream.write(text)
 
 
 def kill_family(leader: int, mark: bytes = b"") -> bool:

@@ -14,6 +14,9 @@ from ..errors import InputError
 # The kernel's soft limits, which a login has unless something raises them.
 KERNEL_DEFAULTS = {"nofile": (resource.RLIMIT_NOFILE, 1024), "memlock": (resource.RLIMIT_MEMLOCK, 8 << 20)}
 
+# Their containers have limits and a /dev/shm of their own. Apptainer's and Enroot's have the host's.
+ENGINES = ("docker", "podman", "nerdctl")
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -44,6 +47,10 @@ class Launch:
         runuser = shutil.which("runuser", path="/usr/sbin:/sbin:/usr/bin") or "runuser"
         argv = ["prlimit", *lowered, runuser, "--login", "--shell", shell, "--command", line, "--", self.user]
         return {"argv": argv, "executable": None, "environment": environment}
+
+
+def starts_a_container(launcher: str) -> bool:
+    return any(Path(word).name in ENGINES for word in shlex.split(launcher))
 
 
 def find_account(user: str) -> pwd.struct_passwd:

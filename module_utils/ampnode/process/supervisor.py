@@ -13,17 +13,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Optional
 
-from . import child, guard
+from . import child, guard, relay
 from .launch import Launch
+from .reports import Reader
 
 ENGINE = __name__.rsplit(".", 2)[0]
 # `python -c` puts the working folder first on the path, where a folder named torch would win.
 CHILD_PROGRAM = (
     "import sys; sys.path = [p for p in sys.path if p]; import json; "
-    'request = json.loads(sys.stdin.read()[1:]); exec(request["ampnode"]); serve(request)'
+    'line = "" if sys.stdin.isatty() else sys.stdin.readline(); '
+    'line or sys.exit("no input came: a launcher must pass it on, as docker run does with -i and without -t"); '
+    'request = json.loads(line[1:]); exec(request["ampnode"]); serve(request)'
 )
 GUARD_PROGRAM = "import json, sys; exec(json.loads(sys.stdin.readline()))  # ampnode guard"
-KEPT_OUTPUT_BYTES = 8192
 MARK = "AMPNODE_CHILD"  # in the environment of all that a child starts
 
 
@@ -46,13 +48,22 @@ class Outcome:
 
 
 def run_tasks(tasks: Sequence[Task], seconds: float) -> list[Outcome]:
-    """Returns within `seconds`, the last part of which is kept for killing."""
+    """Returns within `seconds`, the last part of which is kept for killing.
+
+    Tasks with the same launcher and environment are launched once: ranks in containers of their own could not meet.
+    """
     end = time.monotonic() + seconds
     stop = end - min(5.0, seconds / 10)
     sources = _sources(importlib.resources.files(ENGINE), "ampnode")
+    groups: dict[object, list[int]] = {}
+    for number, task in enumerate(tasks):
+        groups.setdefault(repr(task.launch) if task.launch.launcher else number, []).append(number)
     running: list[_Child] = []
     try:
-        running.extend(_Child(task, sources) for task in tasks)
+        for numbers in groups.values():
+            first = tasks[numbers[0]]
+            task = _relay_of([tasks[n] for n in numbers], sources, seconds) if first.launch.launcher else first
+            running.append(_Child(task, sources))
         _listen(running, stop)
         statuses = [each.status() for each in running]
     finally:
@@ -60,9 +71,42 @@ def run_tasks(tasks: Sequence[Task], seconds: float) -> list[Outcome]:
             each.lifeline.close()
         for each in running:
             each.finish(end)
-    return [
-        Outcome(each.reports, status, each.output.decode(errors="replace")) for each, status in zip(running, statuses)
-    ]
+    outcomes = {}
+    for numbers, each, status in zip(groups.values(), running, statuses):
+        whole = Outcome(each.reader.reports, status, each.reader.output)
+        for place, number in enumerate(numbers):
+            outcomes[number] = _relayed(whole, place) if tasks[number].launch.launcher else whole
+    return [outcomes[number] for number in range(len(tasks))]
+
+
+def _relay_of(tasks: Sequence[Task], sources: dict[str, str], seconds: float) -> Task:
+    launch, tokens = tasks[0].launch, [secrets.token_hex(8) for _ in tasks]
+    arguments = {
+        "argv": [launch.python, "-c", CHILD_PROGRAM],
+        "environment": launch.environment,
+        "seconds": seconds,
+        "workers": [{"token": token, "input": _input(task, sources, token)} for task, token in zip(tasks, tokens)],
+    }
+    return Task(launch, relay.__name__, arguments)
+
+
+def _relayed(whole: Outcome, place: int) -> Outcome:
+    """A worker of whose end the relay did not tell shares the launcher's."""
+    reports, status, output = (whole.reports.get(f"{part} {place}") for part in ("reports", "status", "output"))
+    if status is None:
+        return Outcome(reports or {}, whole.status, f"{whole.output}\n{output or ''}")
+    return Outcome(reports or {}, status, output or "")
+
+
+def _input(task: Task, sources: dict[str, str], token: str) -> str:
+    request = {
+        "ampnode": sources[child.__name__.replace(ENGINE, "ampnode", 1)],
+        "sources": {**sources, **task.modules},
+        "token": token,
+        "entry": task.entry.replace(ENGINE, "ampnode", 1),
+        "arguments": task.arguments,
+    }
+    return f"#{json.dumps(request)}\n"  # a comment to any shell, in case a login profile starts one on this input
 
 
 def _sources(folder: Any, package: str) -> dict[str, str]:
@@ -90,10 +134,8 @@ def _listen(running: list["_Child"], stop: float) -> None:
 
 class _Child:
     def __init__(self, task: Task, sources: dict[str, str]) -> None:
-        self.reports: dict[str, Any] = {}
-        self.output = b""
-        self._token = secrets.token_hex(8).encode()
-        self._line = self._message = b""
+        self._token = secrets.token_hex(8)
+        self.reader = Reader(self._token)
         self._guard = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", GUARD_PROGRAM],
             stdin=subprocess.PIPE,
@@ -103,16 +145,12 @@ class _Child:
         )
         assert self._guard.stdin and self._guard.stdout
         self.lifeline, self.pipe = self._guard.stdin, self._guard.stdout
-        request = {
-            "ampnode": sources[child.__name__.replace(ENGINE, "ampnode", 1)],
-            "sources": {**sources, **task.modules},
-            "token": self._token.decode(),
-            "entry": task.entry.replace(ENGINE, "ampnode", 1),
-            "arguments": task.arguments,
+        marked = replace(task.launch, environment={**task.launch.environment, MARK: self._token})
+        launch = {
+            **marked.command(["-c", CHILD_PROGRAM]),
+            "input": _input(task, sources, self._token),
+            "holds_input": bool(task.launch.launcher),
         }
-        marked = replace(task.launch, environment={**task.launch.environment, MARK: self._token.decode()})
-        # A comment to any shell, in case a login profile starts one on this input.
-        launch = {**marked.command(["-c", CHILD_PROGRAM]), "input": "#" + json.dumps(request)}
         for line in (sources[guard.__name__.replace(ENGINE, "ampnode", 1)], launch):
             self.lifeline.write(json.dumps(line).encode() + b"\n")
         self.lifeline.flush()
@@ -124,23 +162,12 @@ class _Child:
     def read(self) -> bool:
         """Takes in what has come, and says whether more can."""
         data = os.read(self.pipe.fileno(), 1 << 16)
-        *lines, rest = (self._line + (data or b"\n")).split(b"\n")
-        self._line = rest[-KEPT_OUTPUT_BYTES:]
-        noise = [self.output]
-        for line in filter(None, lines):
-            if line.startswith(self._token + b"+"):
-                self._message += line[len(self._token) + 1 :]
-            elif line == self._token + b".":
-                self.reports.update(json.loads(self._message))
-                self._message = b""
-            else:
-                noise.append(line)
-        self.output = b"\n".join(noise)[-KEPT_OUTPUT_BYTES:]
+        self.reader.feed(data)
         return bool(data)
 
     def stand_in_for_a_killed_guard(self) -> None:
         if (self._guard.poll() or 0) < 0:
-            guard.kill_family(self._guard.pid, MARK.encode() + b"=" + self._token)
+            guard.kill_family(self._guard.pid, f"{MARK}={self._token}".encode())
 
     def finish(self, by: float) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):

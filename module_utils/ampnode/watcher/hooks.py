@@ -33,7 +33,7 @@ def attach(model: Any, optimizer: Any, scaler: Any, name: Optional[str], every: 
     optimizer.register_step_pre_hook(hooks.guarded(hooks.before_optimizer))
     optimizer.register_step_post_hook(hooks.guarded(hooks.after_optimizer))
     if scaler is not None:
-        _wrap_step(type(scaler))
+        _wrap_step(scaler.__class__)
     _watched[optimizer] = hooks
     weakref.finalize(optimizer, hooks.end, Publisher(hooks.observer.record))  # also runs at exit
     hooks.guarded(hooks.follow_backward)()
