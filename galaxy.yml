@@ -9,16 +9,23 @@ description: Take a GPU server from a fresh OS to a node that is proven to train
 tags: [linux, infrastructure, nvidia, gpu, pytorch]
 # Never list the target of a link in plugins/: it would install as a dangling link.
 build_ignore:
-  - ampnode.lock
-  - locks
   - ".*"
+  - "*/.*"
+  - "*.lock"
+  - "*.log"
   - "*.tar.gz"
+  - "*.whl"
+  - "*~"
+  - "*reports"
   - Makefile
   - ansible.cfg
   - benchmarks
   - dist
+  - group_vars
+  - host_vars
+  - inventories
+  - locks
   - molecule
   - pyproject.toml
-  - reports
   - tests
   - tools

@@ -1,5 +1,7 @@
 """Shared by all tests. `make gpu-check` loads it too, so it imports neither Ansible nor hypothesis."""
 
+import os
+
 import pytest
 
 from rig import CHECKOUT
@@ -11,6 +13,14 @@ def captures():
     if not folder.is_dir():
         pytest.skip("needs captures of real machines in ../shared/captures")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def ansible_core(request, monkeypatch):
+    """A marker moves a test's plays to another release, unless the whole run was given one."""
+    marker = request.node.get_closest_marker("ansible_core")
+    if marker and not os.environ.get("ANSIBLE_CORE"):
+        monkeypatch.setenv("ANSIBLE_CORE", *marker.args)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,90 +1,164 @@
-"""The same files as a fresh checkout, a collection and a wheel."""
+"""ansible-galaxy and pip, each from a built file and from a git URL, on the oldest and the newest ansible-core."""
 
+import functools
+import importlib.metadata
 import json
 import os
 import shutil
-import subprocess
-import sys
+import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
+import yaml
 
-from rig import CHECKOUT
-from rig.commands import BIN, Play, group, local
+from rig import CHECKOUT, controllers
+from rig.commands import Play, group, local, need
+from rig.controllers import NEWEST, OLDEST
 from rig.machines import with_gpus
-from rig.pytorch import script, torch_python
+from rig.packages import Installation, build, run
+from rig.pytorch import torch_python
+from rig.servers import SHELVES
+
+pytestmark = pytest.mark.xdist_group("packages")
+
+# CI gives each release one way of each installer, and the long tier the other two.
+IN_CI = [("galaxy-file", OLDEST), ("galaxy-git", NEWEST), ("pip-file", NEWEST), ("pip-git", OLDEST)]
+THE_REST = [(way, NEWEST if release == OLDEST else OLDEST) for way, release in IN_CI]
+ROLES = sorted(folder.parent.name for folder in CHECKOUT.glob("roles/*/meta"))
+# `framework` is only the shared part of three others, and `fabric` goes on from the gate's result.
+TURNS = {"nvidia_driver": -1, "gate": 1, "fabric": 2, "remove": 3}
+TO_RUN = [f"ampnode.gpu.{role}" for role in sorted(ROLES, key=lambda role: TURNS.get(role, 0)) if role != "framework"]
+MODULES = sorted(f"ampnode.gpu.{file.stem}" for file in CHECKOUT.glob("library/*.py"))
+PLACES = {
+    **{name: name for name in ("meta", "playbooks", "roles")},
+    "library": "plugins/modules",
+    "action_plugins": "plugins/action",
+    "module_utils": "plugins/module_utils",
+}
+STRAYS = [
+    *("ampnode.lock", "locks/stray.lock", "stray.lock", "playbooks/ampnode.lock", "stray.log"),
+    *("reports/stray.json", "playbooks/reports/stray.json", "inventories/stray/hosts.yml", "group_vars/stray.yml"),
+    *(".venv/stray", ".cache/stray", ".try/stray", "dist/stray.whl", "roles/gate/.mypy_cache/stray"),
+    *("module_utils/ampnode/__pycache__/stray.pyc", "action_plugins/__pycache__/stray.pyc"),
+]
 
 
-def run(*command, cwd, **environment):
-    done = subprocess.run(
-        command, cwd=cwd, env={**os.environ, **environment}, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def long(cases):
+    return [pytest.param(*case, marks=pytest.mark.long) for case in cases]
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("built"), STRAYS)
+
+
+@pytest.fixture(scope="module")
+def install(sources, tmp_path_factory):
+    @functools.cache
+    def installed(way, release):
+        need(shutil.which("micromamba"), controllers.NEEDS)
+        return Installation(tmp_path_factory.mktemp(way), way, sources[way], os.environ.get("ANSIBLE_CORE") or release)
+
+    return installed
+
+
+def play(installed, folder, hosts, playbook, *arguments, **more):
+    return Play(folder, hosts, playbook, *arguments, tools=installed.tools, **installed.environment, **more)
+
+
+def own_playbook(folder, *plays):
+    """Not *.yml, which Play would run with the checkout's ansible.cfg."""
+    (folder / "own.yaml").write_text(json.dumps([{"hosts": "gpu", "gather_facts": False, **each} for each in plays]))
+    return "own.yaml"
+
+
+def files(folder):
+    walk = os.walk(folder, followlinks=True)
+    found = (Path(parent, name) for parent, _, names in walk for name in names if not name.startswith("."))
+    return {str(path.relative_to(folder)): path.read_bytes() for path in found if "__pycache__" not in path.parts}
+
+
+def test_the_built_files_hold_nothing_of_a_site_and_no_cache(sources):
+    (sdist,) = sources["pip-file"].parent.glob("ampnode-[0-9]*.tar.gz")
+    with tarfile.open(sources["galaxy-file"]) as collection, tarfile.open(sdist) as source:
+        listings = collection.getnames(), source.getnames(), zipfile.ZipFile(sources["pip-file"]).namelist()
+    for names in listings:
+        assert any(name.endswith("playbooks/site.yml") for name in names)
+        assert [name for name in names if "stray" in name or name.endswith(".lock")] == []
+
+
+@pytest.mark.parametrize(("way", "release"), IN_CI + long(THE_REST))
+def test_every_file_arrives_and_every_module_has_its_page(install, tmp_path, way, release):
+    installed = install(way, release)
+    for here, there in PLACES.items():
+        assert files(installed.collection / there) == files(CHECKOUT / here), here
+
+    def pages(*arguments):
+        return json.loads(run(installed.tools / "ansible-doc", "-j", *arguments, cwd=tmp_path, **installed.environment))
+
+    modules = pages(*MODULES)
+    assert sorted(modules) == MODULES
+    assert all(page["doc"]["options"] and page["examples"] and page["return"] for page in modules.values())
+    assert sorted(pages("--type=role", "--list", "ampnode.gpu")) == [f"ampnode.gpu.{role}" for role in ROLES]
+    if way.startswith("pip"):
+        assert json.loads(run(*with_gpus(tmp_path), installed.tools / "ampnode", "inspect", "--json", cwd=tmp_path))
+
+
+@pytest.mark.parametrize(("way", "release"), IN_CI + long(THE_REST))
+def test_site_tunes_and_trains_with_the_user_s_own_inventory(install, tmp_path, way, release):
+    installed, prefix = install(way, release), tmp_path / "a prefix"
+    before = files(installed.collection)
+    host = local(ampnode_prefix=str(prefix), gate_python=torch_python(), gate_rehearse=True, gate_level="quick")
+    # From git come the same bytes, so there one role is enough.
+    roles = "--skip-tags=pytorch" if way.endswith("file") else "--tags=limits"
+    site = play(installed, tmp_path, group(a=host), "ampnode.gpu.site", roles, seeing=with_gpus(tmp_path))
+
+    assert (site.status, site.host("a").verdict, site.host("a").only("amp.exact")["status"]) == (0, "rehearsal", "pass")
+    assert "memlock unlimited" in (prefix / "etc/security/limits.d/90-ampnode.conf").read_text()
+    assert (site.reports / "index.html").exists() and files(installed.collection) == before
 
 
 @pytest.fixture
-def checkout(tmp_path):
-    """What a clone would hold if the working tree were committed."""
-    copy = tmp_path / "a checkout"
-    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT).split("\0"):
-        if name and os.path.lexists(CHECKOUT / name):
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, copy / name, follow_symlinks=False)
-    return copy
+def fresh_server(server):
+    host = server("ubuntu22.04", "l4")
+    hollow = {f"{name}_index_url": f"file://{SHELVES}/pypi" for name in ("pytorch", "jax", "tensorflow")}
+    return host, group(**{host.name: {**host.variables(), **hollow, "gate_level": "health"}})
 
 
-def gate_from_collection(folder, collections):
-    hosts = group(a=local(gate_python=torch_python(), gate_rehearse=True, gate_level="quick"))
-    play = Play(folder, hosts, "ampnode.gpu.gate", seeing=with_gpus(folder), ANSIBLE_COLLECTIONS_PATH=str(collections))
-    assert (play.status, play.host("a").only("amp.exact")["status"]) == (0, "pass")
+@pytest.mark.parametrize(("way", "release"), [IN_CI[2], *long(IN_CI[:1])])
+def test_every_role_has_a_dry_run_in_the_user_s_own_play(install, fresh_server, tmp_path, way, release):
+    host, inventory = fresh_server
+    own = own_playbook(tmp_path, {"become": True, "roles": TO_RUN})
+    with host.unchanged():
+        dry = play(install(way, release), tmp_path, inventory, own, "--check", "--diff")
+    assert (dry.status, dry.said("Would install torch=="), dry.said("ampnode.gpu.storage : ")) == (0, True, True)
 
 
-def test_the_gate_runs_from_an_installed_collection(checkout, tmp_path):
-    home = {"ANSIBLE_HOME": str(tmp_path / "home"), "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "false"}
-    run(BIN / "ansible-galaxy", "collection", "build", "--output-path", tmp_path, cwd=checkout, **home)
-    (built,) = tmp_path.glob("ampnode-gpu-*.tar.gz")
-    run(BIN / "ansible-galaxy", "collection", "install", built, cwd=tmp_path, **home)
-    shutil.rmtree(checkout)
-    gate_from_collection(tmp_path, tmp_path / "home/collections")
-
-    modules = [f"ampnode.gpu.{file.stem}" for file in CHECKOUT.glob("library/*.py")]
-    pages = json.loads(run(BIN / "ansible-doc", "--json", *modules, cwd=tmp_path, **home))
-    assert sorted(pages) == sorted(modules)
-    assert all(page["doc"]["options"] and page["examples"] and page["return"] for page in pages.values())
+@pytest.mark.parametrize(("way", "release"), long(IN_CI))
+def test_every_role_works_alone_in_the_user_s_own_play(install, fresh_server, tmp_path, way, release):
+    host, inventory = fresh_server
+    own = own_playbook(tmp_path, *({"become": True, "roles": [role]} for role in TO_RUN))
+    real = play(install(way, release), tmp_path, inventory, own)
+    assert (real.status, real.summary["go"], len(host.did("load")), host.packages("nvidia")) == (0, True, 1, {})
 
 
-def test_the_wheel_holds_the_command_and_the_collection(checkout, tmp_path):
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, cwd=checkout)  # by way of the sdist
-    (wheel,) = tmp_path.glob("ampnode-*.whl")
-    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    shutil.rmtree(checkout)
-    assert json.loads(run(sys.executable, "-m", "ampnode.cli", "inspect", "--json", cwd=tmp_path / "site"))["node"]
-    gate_from_collection(tmp_path, tmp_path / "site")
+@pytest.mark.parametrize(
+    ("module", "package"), [("pynvml", "nvidia-ml-py"), ("prometheus_client", "prometheus-client")]
+)
+def test_a_library_that_the_controller_lacks_is_named(install, tmp_path, module, package):
+    installed = install(*IN_CI[0])
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
+    own = own_playbook(tmp_path, {"roles": ["ampnode.gpu.node"]})
+    hosts = group(a=local(ampnode_prefix=str(tmp_path / "prefix")))
+    assert play(installed, tmp_path, hosts, own, PYTHONPATH=str(tmp_path)).refused(f"-m pip install {package}")
+    assert not (tmp_path / "prefix").exists()
 
 
-def test_make_try_from_a_fresh_checkout(checkout, tmp_path):
-    command = [*with_gpus(tmp_path), "make", "--no-print-directory", "try", f"PYTHON={sys.executable}"]
-    outside = tmp_path / "outside"
-    outside.mkdir()
-    # Tools would write to these by default. pip's own configuration stays where it is.
-    elsewhere = {name: str(outside) for name in ("TMPDIR", "XDG_CACHE_HOME", "ANSIBLE_HOME")}
-
-    first = run(*command, cwd=checkout, **elsewhere)
-    ending = first.split("PLAY RECAP")[1]
-    assert "localhost: REHEARSAL" in ending
-    assert ending.endswith(f"Report: {checkout}/reports/index.html\n")
-    assert json.loads((checkout / "reports/localhost.json").read_text())["verdict"] == "rehearsal"
-    assert (checkout / ".try/etc/nccl.conf").exists()
-
-    assert "changed=0 " in run(*command, cwd=checkout, **elsewhere)
-    assert list(outside.iterdir()) == []
-    shutil.rmtree(checkout)  # gigabytes, which pytest would keep
-
-
-def test_make_says_how_to_get_venv(checkout, tmp_path):
-    (tmp_path / "ensurepip.py").write_text("raise ImportError")
-    python = script(tmp_path, f'PYTHONPATH="{tmp_path}" exec "{sys.executable}" "$@"')
-    done = subprocess.run(["make", "try", f"PYTHON={python}"], cwd=checkout, capture_output=True, text=True)
-    assert done.returncode != 0
-    assert "apt-get install python3-venv" in done.stdout
+def test_the_collection_declares_the_libraries_of_the_wheel(install):
+    collection = install(*IN_CI[0]).collection
+    named = yaml.safe_load((collection / "meta/execution-environment.yml").read_text())["dependencies"]["python"]
+    declared = {line for line in (collection / named).read_text().splitlines() if not line.startswith("#")}
+    (wheel,) = importlib.metadata.distributions(name="ampnode", path=[install(*IN_CI[2]).collection.parents[2]])
+    of_ansible = ("ansible-core", "jinja2")
+    assert declared == {each for each in wheel.requires if "extra" not in each and not each.startswith(of_ansible)}

@@ -24,6 +24,6 @@ def built(name, build):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not is_built(name):
             shutil.rmtree(folder, ignore_errors=True)
-            build(folder)
+            build(folder.resolve())  # scripts record their path, and a link to the cache may go
             (CACHE / f"{name}.built").touch()
     return folder

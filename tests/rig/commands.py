@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,7 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from . import CHECKOUT
+from . import CHECKOUT, controllers
+
+# Without bytecode, each of thousands of processes would compile the engine or a framework anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 BIN = Path(sys.executable).parent
 AMPNODE = [sys.executable, "-m", "ampnode.cli"]
@@ -21,6 +25,15 @@ ENGINE_FOLDER = CHECKOUT / "module_utils"
 def need(condition, what):
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def ansible_tools():
+    """The programs of the ansible-core that $ANSIBLE_CORE names, or else of the one beside pytest."""
+    release = os.environ.get("ANSIBLE_CORE")
+    if not release:
+        return BIN
+    need(shutil.which("micromamba"), controllers.NEEDS)
+    return controllers.controller(release)
 
 
 def ampnode(*arguments, seeing=(), **environment):
@@ -68,13 +81,13 @@ def gate(*arguments, **how):
 class Play:
     """One run of ansible-playbook in `folder`, which is also where its reports land."""
 
-    def __init__(self, folder, hosts, playbook, *arguments, seeing=(), tools=BIN, **environment):
+    def __init__(self, folder, hosts, playbook, *arguments, seeing=(), tools=None, **environment):
         (folder / "inventory.json").write_text(json.dumps(hosts))
         if playbook.endswith(".yml"):
             playbook = CHECKOUT / playbook
             environment["ANSIBLE_CONFIG"] = str(CHECKOUT / "ansible.cfg")
         done = subprocess.run(
-            [*seeing, tools / "ansible-playbook", "-i", "inventory.json", playbook, *arguments],
+            [*seeing, (tools or ansible_tools()) / "ansible-playbook", "-i", "inventory.json", playbook, *arguments],
             cwd=folder,
             env={**ENVIRONMENT, "ANSIBLE_HOME": str(folder / "ansible"), **environment},
             stdin=subprocess.DEVNULL,
@@ -84,6 +97,7 @@ class Play:
         )
         self.reports, self.status, self.output = folder / "reports", done.returncode, done.stdout
         print(self.output)
+        assert "[DEPRECATION WARNING]" not in self.output
 
     def said(self, text):
         """However Ansible wrapped or escaped the lines."""
