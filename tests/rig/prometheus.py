@@ -3,9 +3,11 @@
 import shutil
 import subprocess
 
+from . import CHECKOUT
 from .cache import built
 from .commands import need
 
+RULES = CHECKOUT / "roles/monitor/files/ampnode.rules.yml"
 WANTED = "^(prometheus|prometheus-node-exporter|promtool)$"
 
 

@@ -40,6 +40,7 @@ class Event:
     age_s: Optional[float] = None
     cleared_by: Optional[str] = None
     order: int = 0  # of the last line in the log
+    total: int = 1  # of lines, those that were cleared included
 
 
 @dataclass(frozen=True)
@@ -52,18 +53,26 @@ class KernelLog:
 
 def read_kernel_log(tree: Tree, uuids: dict[str, str]) -> KernelLog:
     try:
-        lines = b"".join(_records(str(tree.root / KMSG))).decode(errors="replace").splitlines()
+        lines = read_lines(tree)
     except OSError as error:
         return KernelLog(f"/{KMSG}: {error.strerror}")
+    return parse(lines, read_clock(tree), uuids)
+
+
+def read_lines(tree: Tree) -> list[str]:
+    return b"".join(_records(str(tree.root / KMSG))).decode(errors="replace").splitlines()
+
+
+def read_clock(tree: Tree) -> float:
     uptime = re.match(r"\d+", tree.text("proc/uptime", may_be_absent=True) or "")
     # The log's clock stands still in suspend, as the monotonic one does, and a container may have its own uptime.
-    return parse(lines, time.monotonic() if tree.is_this_host else float(uptime[0]) if uptime else 0, uuids)
+    return time.monotonic() if tree.is_this_host else float(uptime[0]) if uptime else 0
 
 
-def parse(lines: list[str], now: float, uuids: dict[str, str]) -> KernelLog:
+def parse(lines: list[str], now: float, uuids: dict[str, str], earlier_events: Iterable[Event] = ()) -> KernelLog:
     stamps = [_stamp(line) for line in lines]
     now, uuids = max(now, *filter(None, stamps), 0), dict(uuids)
-    events: dict[tuple[str, str, int, bool], Event] = {}
+    events = {(each.kind, each.address, each.code, each.fatal): each for each in earlier_events}
     flaps: dict[str, int] = {}
 
     def clear(by: str, addresses: Optional[Iterable[str]] = None) -> None:
@@ -79,7 +88,8 @@ def parse(lines: list[str], now: float, uuids: dict[str, str]) -> KernelLog:
                 continue
             key = event.kind, event.address, event.code, event.fatal
             earlier = events[key].count if key in events and not events[key].cleared_by else 0
-            events[key] = replace(event, count=earlier + 1, age_s=age, order=order)
+            total = events[key].total + 1 if key in events else 1
+            events[key] = replace(event, count=earlier + 1, age_s=age, order=order, total=total)
         elif found := NAMED.search(line):
             uuids.setdefault(_address(found[1]), found[2])
         elif found := RESET.search(line):

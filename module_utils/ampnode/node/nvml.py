@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..process.launch import Launch
-from ..process.supervisor import Task, run_tasks
+from ..process.supervisor import Outcome, Task, run_tasks
 from ..records import from_json
 from . import nvml_reader
 from .model import Driver, Gpu
@@ -36,6 +36,10 @@ def unpack(packed: str) -> str:
 def read_nvml(pynvml: str, seconds: float) -> tuple[Driver, list[Gpu]]:
     task = Task(Launch(sys.executable), nvml_reader.__name__, modules={"pynvml": pynvml})
     (outcome,) = run_tasks([task], seconds)
+    return told_by(outcome, seconds)
+
+
+def told_by(outcome: Outcome, seconds: float) -> tuple[Driver, list[Gpu]]:
     reports = outcome.reports
     if "driver" in reports:
         return from_json(Driver, reports["driver"]), [from_json(Gpu, gpu) for gpu in reports["gpus"]]

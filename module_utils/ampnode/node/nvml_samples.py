@@ -21,9 +21,7 @@ class Sampler:
 
     def sample(self) -> None:
         ask, nvml, gpu, before = self.ask, self.nvml, self.gpu, self.samples
-        reasons = ask("slowdowns", lambda: nvml.nvmlDeviceGetCurrentClocksThrottleReasons(gpu))
-        if reasons is None:
-            reasons = ask("clock_events", lambda: nvml.nvmlDeviceGetCurrentClocksEventReasons(gpu))
+        reasons = read_clock_reasons(ask, gpu)
         self._runs = {name: self._runs[name] + 1 if (reasons or 0) & bit else 0 for name, bit in SLOWDOWNS.items()}
         longest = {name: max(run, before.slowdowns.get(name, 0)) for name, run in self._runs.items()}
         # The link is read first, so a card that goes idle meanwhile does not count as busy on a slow link.
@@ -52,6 +50,13 @@ class Sampler:
             limit = ask("power_default", lambda: nvml.nvmlDeviceGetPowerManagementDefaultLimit(gpu))
             percent = limit and 100 * draw / limit
         return (percent or 0) >= BUSY_PERCENT and not SLOWEST_WORKING_STATE < (state or 0) <= 15
+
+
+def read_clock_reasons(ask: Questions, gpu: Any) -> Optional[int]:
+    reasons: Optional[int] = ask("slowdowns", lambda: ask.nvml.nvmlDeviceGetCurrentClocksThrottleReasons(gpu))
+    if reasons is None:
+        reasons = ask("clock_events", lambda: ask.nvml.nvmlDeviceGetCurrentClocksEventReasons(gpu))
+    return reasons
 
 
 def extreme(pick: Callable[..., Any], *values: Optional[int]) -> Optional[int]:

@@ -1,0 +1,1 @@
+"""A node and its watched trainings, as metrics for Prometheus."""

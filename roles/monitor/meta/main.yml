@@ -1,0 +1,6 @@
+---
+galaxy_info:
+  standalone: false
+  description: Give the node's metrics to Prometheus
+dependencies:
+  - role: node

@@ -1,0 +1,37 @@
+---
+- name: Look for node_exporter's folder
+  ansible.builtin.stat:
+    path: "{{ monitor_textfile_directory }}"
+    follow: true
+  register: __monitor_directory
+  when: monitor_mode == 'textfile' and __monitor_is_live | bool
+
+- name: Refuse what cannot work
+  ansible.builtin.assert:
+    that: item.holds
+    fail_msg: "{{ item.otherwise }}"
+    quiet: true
+  loop:
+    - holds: "{{ 1 <= monitor_interval | int <= 120 }}"
+      otherwise: monitor_interval must be from 1 to 120 seconds, since the alerts take an older reading for a stale one
+    - holds: "{{ 1 <= monitor_port | int <= 65535 }}"
+      otherwise: monitor_port must be from 1 to 65535, not {{ monitor_port }}
+    - holds: "{{ __monitor_host is match('([\\w.-]+|[\\da-fA-F.]*:[\\da-fA-F.]*:[\\w.:%-]*)$') }}"
+      otherwise: monitor_address must be one address with no port, such as 10.0.0.7 or ::1, not {{ monitor_address }}
+    - holds: "{{ monitor_textfile_directory is abs }}"
+      otherwise: monitor_textfile_directory must be an absolute path, not {{ monitor_textfile_directory }}
+    - holds: "{{ __monitor_directory is skipped or __monitor_directory.stat.isdir | default(false) }}"
+      otherwise: >-
+        there is no folder {{ monitor_textfile_directory }}. Install node_exporter, and set monitor_textfile_directory
+        to its --collector.textfile.directory
+  loop_control:
+    label: "{{ item.holds }}"
+
+- name: Write the service and its settings
+  ansible.builtin.import_tasks: ../../ampnode/tasks/save.yml
+  vars:
+    __ampnode_work: "{{ __monitor_work }}"
+
+- name: Put it to work
+  ansible.builtin.import_tasks: start.yml
+  when: __monitor_is_live | bool
