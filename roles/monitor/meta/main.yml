@@ -3,4 +3,5 @@ galaxy_info:
   standalone: false
   description: Give the node's metrics to Prometheus
 dependencies:
-  - role: node
+  - role: ampnode
+    tags: [always]

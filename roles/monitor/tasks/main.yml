@@ -27,6 +27,12 @@
   loop_control:
     label: "{{ item.holds }}"
 
+# Not a dependency, which would change the host before the refusals.
+- name: Install the command
+  ansible.builtin.import_role:
+    name: node
+    allow_duplicates: false
+
 - name: Write the service and its settings
   ansible.builtin.import_tasks: ../../ampnode/tasks/save.yml
   vars:
