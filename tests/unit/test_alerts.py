@@ -174,8 +174,8 @@ def test_each_alert_fires_on_its_fault_alone_and_never_on_health(tmp_path):
         for number, case in enumerate(firing + quiet):
             instance = f'instance="{name}-{number}"'
             for series, values in case.items():
-                series = series if series.startswith("up{") else PREFIX + series
-                inputs.append({"series": series.replace("{", f"{{{instance},"), "values": values})
+                named = series if series.startswith("up{") else PREFIX + series
+                inputs.append({"series": named.replace("{", f"{{{instance},"), "values": values})
             fired = f'group by (alertname) (last_over_time(ALERTS{{alertstate="firing",{instance}}}[2h]))'
             samples = [{"labels": f'{{alertname="Ampnode{name}"}}', "value": 1}] * (case in firing)
             expected.append({"expr": fired, "eval_time": "80m", "exp_samples": samples})

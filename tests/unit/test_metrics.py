@@ -32,7 +32,8 @@ XID = "NVRM: Xid (PCI:0000:10:00): {}, pid=7, name=python, something"
 CARD = f"""
 <utilization><gpu_util>87 %</gpu_util></utilization>{process_xml("C", "python")}
 <temperature><gpu_temp>71 C</gpu_temp><memory_temp>80 C</memory_temp></temperature><fan_speed>ERR!</fan_speed>
-<gpu_power_readings><power_draw>612.5 W</power_draw><current_power_limit>700 W</current_power_limit></gpu_power_readings>
+<gpu_power_readings><power_draw>612.5 W</power_draw>
+<current_power_limit>700 W</current_power_limit></gpu_power_readings>
 <clocks_event_reasons><sw_power_cap>Active</sw_power_cap></clocks_event_reasons>
 <ecc_errors><volatile><dram_correctable>5</dram_correctable><dram_uncorrectable>1</dram_uncorrectable></volatile>
 <aggregate><dram_uncorrectable>4</dram_uncorrectable></aggregate></ecc_errors>

@@ -25,6 +25,7 @@ from .spool import Spool, read_spool
 from .xids import Tally, update_tally
 
 STATE = "run/ampnode/metrics"
+NOT_LOADED = Driver(state="not_loaded", detail="the nvidia module is not loaded")
 T = TypeVar("T")
 
 
@@ -58,10 +59,9 @@ def take_reading(root: str, spool_folder: Path, pynvml: str, nvml_seconds: float
     with contextlib.suppress(OSError):  # only root may
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
     pci_gpus, memory = read_pci_gpus(tree), read_memory(tree)
-    if pci_gpus and not read_loaded_module(tree):  # NVML would load it, perhaps in the middle of an upgrade
-        driver, gpus = Driver(state="not_loaded", detail="the nvidia module is not loaded"), []
-    else:
-        driver, gpus = _read_gpus(pynvml, state / "nvml.lock", nvml_seconds)
+    # NVML would load the module, perhaps in the middle of an upgrade.
+    is_unloaded = pci_gpus and not read_loaded_module(tree)
+    driver, gpus = (NOT_LOADED, []) if is_unloaded else _read_gpus(pynvml, state / "nvml.lock", nvml_seconds)
     ports = [(port, read_port_counters(tree, port)) for port in read_rdma(tree, None).ports]
     uuids = {gpu.address: gpu.uuid for gpu, _ in gpus if gpu.address and gpu.uuid}
     xids = attempt("kernel_log", lambda: update_tally(tree, state / "xids.json", uuids))
