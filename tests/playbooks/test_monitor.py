@@ -140,6 +140,7 @@ def test_prometheus_scrapes_both_modes_and_a_training_that_diverges_fires_its_al
         assert not said
 
 
+@pytest.mark.long
 def test_under_a_prefix_it_only_writes_and_refuses_bad_wishes_first(tmp_path):
     wishes = {
         "good": {"monitor_address": "[fd00::7]", "monitor_port": "9999"},
