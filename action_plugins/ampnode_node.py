@@ -11,11 +11,13 @@ from ansible.plugins.action import ActionBase
 LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
 exec(LOADER.read_text(), {"__file__": str(LOADER)})
 
-from ampnode.cli.config import KINDS
+from ampnode.cli.config import KINDS, read_gate_variables
 from ampnode.errors import InputError
+from ampnode.gate.options import Options
 from ampnode.node.nvml import pack
 from ampnode.node.own_files import NODE_CONFIG, NODE_LOCK
 from ampnode.records import to_json
+from ampnode.resident.boot import render_units
 from ampnode.resident.bundle import gather_sources, render_config
 from ampnode.stack.lock import Lock, read_lock
 from ampnode.variables import read_switch
@@ -28,7 +30,7 @@ class ActionModule(ActionBase):
         _, given = self.validate_argument_spec(
             {
                 **{name: {"type": "str", "default": ""} for name in ("prefix", "user", "group", "lock")},
-                **{name: {"type": "dict", "default": {}} for name in ("wishes", "storage")},
+                **{name: {"type": "dict", "default": {}} for name in ("wishes", "storage", "boot")},
             }
         )
         user = given["user"] or self._login_user()
@@ -40,6 +42,7 @@ class ActionModule(ActionBase):
             files = {
                 NODE_CONFIG: render_config(gate, given["wishes"], given["storage"], given["prefix"]),
                 NODE_LOCK: json.dumps(to_json(lock), indent=2) + "\n" if lock.stacks else None,
+                **render_units(given["boot"], Options(**read_gate_variables(gate))),
             }
             sources = pack(json.dumps(gather_sources()))
         except InputError as error:

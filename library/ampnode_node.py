@@ -28,6 +28,10 @@ options:
     description: The mounts to expect, as C(wishes) for M(ampnode.gpu.ampnode_storage).
     type: dict
     default: {}
+  boot:
+    description: The role's C(node_boot_*) variables, named without that prefix.
+    type: dict
+    default: {}
   lock:
     description: The lock on the controller. Where there is none, the node gets none.
     type: path

@@ -32,7 +32,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 removed:
-  description: The C(files), C(environments), C(holds) and C(packages) that were, or would be, taken away.
+  description: The C(files), C(folders), C(environments), C(holds) and C(packages) that were, or would be, taken away.
   returned: success
   type: dict
 lines:
@@ -64,7 +64,7 @@ def main() -> None:
             carry_out(removal)
     except (InputError, InstallError, OSError) as error:
         module.fail_json(msg=str(error))
-    removed = {kind: getattr(removal, kind) for kind in ("files", "environments", "holds", "packages")}
+    removed = {kind: getattr(removal, kind) for kind in ("files", "folders", "environments", "holds", "packages")}
     lines = [f"{kind}: {', '.join(names)}" for kind, names in removed.items() if names] or ["Nothing to take away."]
     changed, diff = any(removed.values()), {"prepared": "\n".join(lines)}
     module.exit_json(changed=changed, removed=removed, lines=lines + removal.notes, diff=diff)

@@ -10,3 +10,6 @@
     ampnode_image: true
   roles:
     - role: install
+    - role: node
+      tags: [node]
+      when: node_boot_gate | default(false, true) | bool or node_boot_tune | default(false, true) | bool

@@ -1,5 +1,6 @@
 """An inventory's variables, for a command that runs without Ansible: `--config FILE`, or what the `node` role left."""
 
+import argparse
 import contextlib
 import json
 import os
@@ -91,6 +92,12 @@ def read_config(path: Optional[Path]) -> Config:
 def read_gate_variables(given: Mapping[str, Any]) -> dict[str, Any]:
     """Those that are options of the gate, each as its type. An empty one is left out."""
     return {name: _read(name, given[name]) for name in KINDS if given.get(name) not in (None, "", [])}
+
+
+def read_wait(text: str) -> int:
+    if not (text.isascii() and text.isdigit()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of seconds")
+    return int(text)
 
 
 def _parse(data: bytes, suffix: str) -> Any:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -19,10 +20,11 @@ from ..report.node_text import describe_node
 from ..report.result import SCHEMA
 from ..report.text import describe_result
 from ..stack.lock import read_lock
-from . import metrics, plan, report, slurm
-from .config import read_config, read_node_config
+from . import metrics, plan, report, slurm, tune
+from .config import Config, read_config, read_node_config, read_wait
 
 PAIRS = {"waivers": "--waive", "thresholds": "--threshold"}
+POLL_SECONDS = 5.0
 PACKAGES = {"jinja2": "python3-jinja2", "yaml": "python3-yaml (python3-pyyaml on Red Hat)"}
 
 
@@ -58,12 +60,21 @@ def _gate(arguments: argparse.Namespace) -> int:
     typed = {each.name: getattr(arguments, each.name, None) for each in fields(Options)}
     typed.update({name: dict(pair.partition("=")[::2] for pair in typed[name] or []) for name in PAIRS})
     options = config.options(**typed)
+    _wait_for_health(config, options, arguments.wait)
     if options.trains and not arguments.json:
         python = options.python + (f" as {options.user}" if options.user else "")
         print(f"Judging this node with {python} (at most {options.seconds:g} s)...", file=sys.stderr)
     result = config.run_gate(options)
     print(json.dumps(to_json(result), indent=1) if arguments.json else describe_result(result))
     return 0 if result.go else 1
+
+
+def _wait_for_health(config: Config, options: Options, seconds: float) -> None:
+    """After a boot the NVLink fabric, RDMA ports and mounts take their time."""
+    until = time.monotonic() + seconds
+    health = replace(options, level="health", timeout=min(options.seconds, LEVELS["health"].timeout))
+    while time.monotonic() < until and not config.run_gate(health).go:
+        time.sleep(min(POLL_SECONDS, max(0.0, until - time.monotonic())))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -75,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("inspect", parents=[shared], help="print this node").set_defaults(command=_inspect)
     plan.add_to(commands.add_parser("plan", parents=[shared], help="print the stack that fits", epilog=__doc__))
     report.add_to(commands.add_parser("report", help="make the fleet's reports from its results", epilog=__doc__))
+    tune.add_to(commands.add_parser("tune", parents=[shared], help="do here what the tuning roles do"))
     metrics.add_to(commands.add_parser("metrics", help="give this node's metrics to Prometheus"))
     slurm.add_to(commands.add_parser("slurm", help="be Slurm's health check, prolog or epilog"))
 
@@ -94,6 +106,9 @@ def _parser() -> argparse.ArgumentParser:
     gate.add_argument("--expect-gpus", type=int, metavar="N", help="fail unless NVML shows N GPUs")
     gate.add_argument("--strict", action=switch, help="make the verdict warn a no go")
     gate.add_argument("--timeout", type=float, metavar="SECONDS", help="limit for the whole gate (default: by level)")
+    gate.add_argument(
+        "--wait", type=read_wait, default=0, metavar="SECONDS", help="first wait so long for level health to be a go"
+    )
     gate.add_argument("--allow-busy", action=switch, help="also load GPUs that run someone's job")
     gate.add_argument("--seed", type=int, metavar="N", help="seed of the job's model and data")
     gate.add_argument("--burn-in", type=float, metavar="SECONDS", help="for level deep (default: 300)")

@@ -1,6 +1,7 @@
 """Carries a removal out, in an order in which the next run finishes one that was cut short."""
 
 import contextlib
+import os
 import shutil
 from pathlib import Path
 
@@ -13,29 +14,40 @@ from ..node.packages import VERSION_LOCKS, locked_name
 from ..node.system import read_os
 from ..node.tools import last_lines, run_tool
 from ..node.tree import Tree
+from ..resident.install import admit_this_boot
 from ..stack.catalog.frameworks import FRAMEWORKS
 from ..tuning.work import grub_command
-from .plan import HOME, OF_AN_ENVIRONMENT, Removal
+from .model import Removal
+from .plan import HOME, OF_AN_ENVIRONMENT
 
 OWN_FOLDERS = (*(f"{HOME}/{name}" for name in FRAMEWORKS), HOME, "etc/ampnode", "var/lib/ampnode")
 
 
 def carry_out(removal: Removal) -> None:
     _remove_packages(removal)
+    if removal.admits:
+        admit_this_boot(removal.root)
     for entry in (removal.root / path / name for path in removal.environments for name in OF_AN_ENVIRONMENT):
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink(missing_ok=True)
+        _remove(entry)
     built_into_the_boot = [path for path in (own.BLOCKLIST, own.IOMMU) if path in removal.files]
     for path in built_into_the_boot if removal.root == Path("/") else []:
         write_atomically(removal.root / path, f"{own.OWNER_MARK}\n")
         _rebuild(path, removal.rpm)
     for path in removal.files:
         (removal.root / path).unlink(missing_ok=True)
-    for path in (*removal.environments, *OWN_FOLDERS):
+    for path in removal.folders:
+        _remove(removal.root / path)
+    of_units = [folder for folder in map(os.path.dirname, removal.files) if folder.endswith(".requires")]
+    for path in (*removal.environments, *of_units, *OWN_FOLDERS):
         with contextlib.suppress(OSError):  # it holds something of someone else's
             (removal.root / path).rmdir()
+
+
+def _remove(entry: Path) -> None:
+    if entry.is_dir() and not entry.is_symlink():
+        shutil.rmtree(entry)
+    else:
+        entry.unlink(missing_ok=True)
 
 
 def _remove_packages(removal: Removal) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError, InstallError
@@ -17,22 +16,13 @@ from ..node.system import read_os
 from ..node.tree import Tree
 from ..stack.catalog.frameworks import FRAMEWORKS
 from ..storage.mounts import read_mounts
+from .model import Removal
 from .needs import unneeded
+from .resident import plan_resident
 
 HOME = "opt/ampnode"
 # pyvenv.cfg marks the folder as an environment, so it goes last.
 OF_AN_ENVIRONMENT = ("bin", "etc", "include", "lib", "lib64", "share", "pyvenv.cfg")
-
-
-@dataclass
-class Removal:
-    root: Path
-    rpm: bool = False
-    files: list[str] = field(default_factory=list)  # below the root, as are the environments
-    environments: list[str] = field(default_factory=list)
-    holds: list[str] = field(default_factory=list)
-    packages: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 def plan_removal(prefix: str, stack: bool, allow_display: bool) -> Removal:
@@ -43,6 +33,7 @@ def plan_removal(prefix: str, stack: bool, allow_display: bool) -> Removal:
         return removal
     tree = Tree(str(removal.root))
     removal.rpm = uses_rpm(read_os(tree))
+    plan_resident(tree, removal, stack)
     for path, file in own.read_own_files(tree).items():
         if not (file.text.startswith(own.OWNER_MARK) or tree.link_name(path)):
             removal.notes.append(f"/{path} stays: someone else has written it")
@@ -72,6 +63,8 @@ def _environments(tree: Tree, removal: Removal) -> None:
     for mount in read_mounts(Tree()):
         if any(Path(mount.path).is_relative_to(folder) for folder in folders):
             raise InstallError(f"{mount.path} is mounted inside an environment. Unmount it first")
+        if any(Path(mount.path).is_relative_to(tree.real_path(path)) for path in removal.folders):
+            raise InstallError(f"{mount.path} is mounted in a folder that would be taken away. Unmount it first")
     users = _users(tree, folders) if folders else []
     if users:
         raise InstallError(f"the environments are not removed under {', '.join(users)}. Drain the node first")
@@ -79,7 +72,7 @@ def _environments(tree: Tree, removal: Removal) -> None:
 
 def _users(tree: Tree, folders: list[Path]) -> list[str]:
     """An interpreter is known by how it was started, or by a library that it has loaded."""
-    signs, found = [os.fsencode(f"{each}/") for each in (tree.root / HOME, *folders)], []
+    signs, found = [os.fsencode(f"{each}/") for each in (*(tree.root / HOME / n for n in FRAMEWORKS), *folders)], []
     for process, name in processes(Tree()):
         with contextlib.suppress(OSError):
             started_as, maps = (process / "cmdline").read_bytes(), (process / "maps").read_bytes()

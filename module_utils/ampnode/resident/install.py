@@ -41,7 +41,7 @@ def install(
     group: str,
     dry_run: bool,
 ) -> Installed:
-    """A file whose text is None is taken away. The text of a path in a `.wants` folder is a link's target."""
+    """A file whose text is None is taken away. The text of a path in `.wants` or `.requires` is a link's target."""
     owner, done = _owner(user, group), Installed()
     command = root / own.COMMAND
     if os.path.lexists(command) and own.OWNER_MARK not in (_text(command) or ""):
@@ -54,13 +54,30 @@ def install(
             if not dry_run:
                 _release(root / own.RELEASES, sources)
         _folders(root, owner, bool(group), dry_run, done)
-        for path, text in {own.COMMAND: _command(root), **files}.items():
+        _admit(root, files, dry_run)
+        # A scheduler must never require a unit that is gone, so its link goes first.
+        links = [str(path.relative_to(root)) for path in root.glob(own.GATE_LINKS) if own.unit_file("gate") in files]
+        stale = dict.fromkeys(path for path in links if path not in files)
+        for path, text in {own.COMMAND: _command(root), **stale, **files}.items():
             _file(root, path, text, dry_run, done)
         if not dry_run:
             _prune(root / own.RELEASES)
     finally:
         os.umask(umask)
     return done
+
+
+def admit_this_boot(root: Path) -> None:
+    """Where systemd runs, and still knows or may come to know the gate's unit."""
+    if (root / "run/systemd/system").is_dir():
+        (root / own.ADMITTED).touch()
+
+
+def _admit(root: Path, files: Mapping[str, Optional[str]], dry_run: bool) -> None:
+    """A gate that is turned on counts from the next boot, and one that is turned off at once."""
+    unit = own.unit_file("gate")
+    if unit in files and (files[unit] is not None) != (root / unit).exists() and not dry_run:
+        admit_this_boot(root)
 
 
 def _command(root: Path) -> str:
@@ -121,7 +138,9 @@ def _prune(home: Path) -> None:
 
 
 def _folders(root: Path, owner: tuple[int, int], has_group: bool, dry_run: bool, done: Installed) -> None:
-    wanted: dict[str, tuple[int, Optional[tuple[int, int]]]] = dict.fromkeys(SHARED_FOLDERS, (0o755, None))
+    wanted: dict[str, tuple[int, Optional[tuple[int, int]]]] = {
+        path: (0o755, None) for path in SHARED_FOLDERS if (root / path).is_dir()
+    }
     wanted[own.VERDICTS] = 0o775 if has_group else 0o755, owner
     wanted[own.TURNS] = 0o770 if has_group else 0o700, owner
     for path, (mode, ids) in wanted.items():

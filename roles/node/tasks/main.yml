@@ -8,4 +8,11 @@
     wishes: "{{ __ampnode_wishes }}"
     storage: "{{ __ampnode_storage_wishes }}"
     lock: "{{ __ampnode_lock | default(ampnode_lock) }}"
+    boot:
+      gate: "{{ node_boot_gate }}"
+      tune: "{{ node_boot_gate if ampnode_image | bool and node_boot_tune in ['', none] else node_boot_tune }}"
+      level: "{{ node_boot_level }}"
+      timeout: "{{ node_boot_timeout }}"
+      wait: "{{ node_boot_wait }}"
+      before: "{{ node_boot_before }}"
   register: node_outcome

@@ -1,0 +1,287 @@
+"""The verdicts, the turns, the config and the tuning of a node that has the `node` role."""
+
+import dataclasses
+import getpass
+import json
+import os
+import subprocess
+import threading
+import time
+
+import pytest
+
+from ampnode.cli.config import read_config, read_node_config
+from ampnode.cli.main import main
+from ampnode.errors import InputError, InstallError
+from ampnode.gate.options import Options
+from ampnode.gate.run import run_gate
+from ampnode.gate.turns import take_turn
+from ampnode.node import own_files as own
+from ampnode.node.model import Driver, Gpu
+from ampnode.node.verdicts import Verdict, read_verdicts, save_verdict
+from ampnode.resident.boot import render_units
+from ampnode.resident.bundle import HERE, render_config
+from ampnode.resident.install import install
+from ampnode.resident.tune import tune
+from ampnode.tuning.wishes import Wishes, read_wishes
+from rig.machines import write_root
+from rig.sysfs import RDMA_USER_SPACE, Machine
+
+BOTH = ["GPU-0", "GPU-1"]
+
+
+@pytest.fixture
+def root(tmp_path):
+    root = write_root(tmp_path)
+    for folder in (own.VERDICTS, own.TURNS):
+        (root / folder).mkdir(parents=True)
+    return root
+
+
+def verdict(level, *failing, gpus=BOTH):
+    go, finished = not failing, "2026-01-02T03:04:05+00:00"
+    word, ready = "pass" if go else "fail", go and level != "health" and gpus == BOTH
+    return Verdict(level, word, go, ready, finished, list(failing), gpus, gpus != BOTH)
+
+
+def after(root, *verdicts):
+    for each in verdicts:
+        save_verdict(root, each)
+    return {level: each.failing for level, each in read_verdicts(root).items()}
+
+
+def test_a_shallower_go_hides_no_failure_and_a_deeper_one_lifts_it(root):
+    failed = verdict("standard", "amp.exact")
+    assert after(root, failed, verdict("health"), verdict("quick"))["standard"] == ["amp.exact"]
+    assert after(root, verdict("deep")) == {"health": [], "quick": [], "deep": []}
+
+
+def test_only_a_gate_that_saw_the_same_gpus_lifts_a_no_go(root):
+    first, second = ["GPU-0"], ["GPU-1"]
+    assert after(root, verdict("health", "gpu.xid", gpus=first), verdict("health", gpus=second))["health"]
+    both = after(root, verdict("health", "gpu.ecc", gpus=second), verdict("health", gpus=first))
+    assert both == {"health": ["gpu.ecc", "gpu.xid"]}
+    assert after(root, verdict("health")) == {"health": []}
+    assert after(root, verdict("health", "gpu.xid", gpus=first), verdict("health", gpus=first)) == {"health": []}
+
+
+@pytest.mark.parametrize("change", [("{", "["), ('"schema": 1', '"schema": 2'), ("2026", "soon"), ("true", '"no"')])
+def test_a_damaged_record_is_an_error(root, change):
+    save_verdict(root, verdict("quick"))
+    file = root / own.VERDICTS / "quick.json"
+    file.write_text(file.read_text().replace(*change))
+    (found,) = read_verdicts(root).values()
+    assert (found.verdict, found.go, found.timestamp > 0) == ("error", False, True)
+
+
+@pytest.fixture
+def gate(root, monkeypatch):
+    """The interpreter notes each GPU that it is started on. While `root/load` exists, NVML shows the GPUs busy."""
+
+    def nvml(*_):
+        free = 0 if (root / "load").exists() else 80
+        gpus = [Gpu(n, f"GPU-{n}", "A GPU", memory_mib=80, memory_free_mib=free) for n in (0, 1)]
+        return Driver("580.65.06", "13.0"), gpus
+
+    monkeypatch.setattr("ampnode.node.observe.read_nvml", nvml)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    python = root / "python"
+    python.write_text(f'#!/bin/sh\ntouch "{root}/ran-$CUDA_VISIBLE_DEVICES"\n')
+    python.chmod(0o755)
+
+    def run(level="quick", timeout=120):
+        result = run_gate(Options(level, str(python), timeout=timeout, root=str(root)), Wishes(), "")
+        return result, sorted(path.name[4:] for path in root.glob("ran-GPU*"))
+
+    return run
+
+
+def test_a_gate_waits_for_the_one_before_and_does_not_take_its_load_for_a_job(root, gate):
+    started, overlap = threading.Event(), []
+
+    def earlier():
+        with take_turn(root, ["GPU-1"], "level deep", 0):
+            (root / "load").touch()
+            started.set()
+            while not (root / own.TURNS / "GPU-0").exists():
+                time.sleep(0.05)
+            time.sleep(0.5)
+            overlap.extend(root.glob("ran-*"))
+            (root / "load").unlink()
+
+    threading.Thread(target=earlier, daemon=True).start()
+    started.wait()
+    assert (gate()[1], overlap) == (BOTH, [])
+    assert "stack.python" in read_verdicts(root)["quick"].failing
+
+
+def test_a_gate_that_gets_no_turn_names_the_other_and_loads_only_the_free_gpu(root, gate):
+    with take_turn(root, ["GPU-0"], "level deep", 0):
+        result, loaded = gate(timeout=4)
+    (denied,) = (each for each in result.findings if each.check == "gpu.available" and each.status == "error")
+    assert (denied.subject, loaded, result.go) == ("GPU-0", ["GPU-1"], False)
+    assert f"another gate (pid {os.getpid()}, level deep)" in denied.observed
+
+
+def test_level_health_and_a_gate_on_other_gpus_do_not_wait(root, gate, monkeypatch):
+    with take_turn(root, ["GPU-0"], "level deep", 0):
+        results = [gate("health")[0]]
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+        results.append(gate()[0])
+    assert max(result.seconds for result in results) < 60  # the half of the time-out that a wait would take
+    assert [(each.gpus, each.partial) for each in read_verdicts(root).values()] == [(BOTH, False), (["GPU-1"], True)]
+
+
+def test_a_node_without_the_role_is_left_untouched(root, gate):
+    subprocess.run(["rm", "-r", root / "var"], check=True)
+    with take_turn(root, BOTH, "level deep", 0):
+        assert gate()[1] == BOTH
+    assert not (root / "var").exists()
+
+
+def test_a_gate_can_wait_for_a_node_that_is_still_coming_up(root, monkeypatch, capsys):
+    answers = [(Driver(state="not_loaded"), [])] * 2 + [(Driver("580.65.06", "13.0"), [Gpu(0, "GPU-0", "A GPU")])] * 2
+    monkeypatch.setattr("ampnode.node.observe.read_nvml", lambda *_: answers.pop(0))
+    monkeypatch.setattr("ampnode.cli.main.POLL_SECONDS", 0)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert main(["gate", "--level=health", "--root", str(root), "--wait=60"]) == 0, capsys.readouterr().out
+    assert not answers
+
+
+def test_the_node_s_config_gives_back_the_inventory_s_variables(root):
+    gate = {"strict": "yes", "expect_gpus": "8", "launcher": "run --format '{{.Id}}'", "waivers": {"host.shm": "why"}}
+    text = render_config(gate, {"shm_size": "4G", "keep_ipc": True}, {"raid_drives": "A,B", "raid_wipe": "A"}, "")
+    (root / own.NODE_CONFIG).parent.mkdir()
+    (root / own.NODE_CONFIG).write_text(text)
+    config = read_node_config(str(root))
+    assert (config.wishes, config.storage.raid_wipe) == (read_wishes({"shm_size": "4G"}), [])
+    expected = Options(python="python3", expect_gpus=8, launcher=gate["launcher"], root=str(root))
+    waivers = {"host.shm": "why", "host.sysctl": "too"}
+    assert config.options(strict=False, waivers={"host.sysctl": "too"}) == dataclasses.replace(
+        expected, waivers=waivers
+    )
+    assert config.options().strict
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.yml", '\ufeffgate_strict: "yes"\r\ngate_expect_gpus: "8"\r\n'.encode()),
+        ("a.yml", "gate_strict: true\ngate_expect_gpus: 8\n".encode("utf-16")),
+        ("a.json", '\ufeff{"gate_strict": "True",\r\n"gate_expect_gpus": 8}'.encode()),
+    ],
+)
+def test_a_config_reads_the_same_however_it_was_saved(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read_config(tmp_path / name).gate == {"strict": True, "expect_gpus": 8}
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"gate": "maybe"}, "node_boot_gate: 'maybe' is not true or false"),
+        ({"timeout": "10m"}, "node_boot_timeout: '10m' is not a whole number"),
+        ({"before": ["../x"]}, "not the name of a service"),
+        ({"before": "multi-user.target"}, "not the name of a service"),
+        ({"before": "slurmd, sshd"}, "sshd.service cannot wait for the gate"),
+    ],
+)
+def test_a_bad_boot_variable_is_refused(given, words):
+    with pytest.raises(InputError, match=words):
+        render_units({"gate": True, **given}, Options())
+
+
+def test_a_service_that_waits_for_the_gate_is_not_also_waited_for():
+    unit = render_units({"gate": True, "before": ["docker"]}, Options())[own.unit_file("gate")]
+    assert (unit.count("docker.service"), "Before=docker.service\n" in unit) == (1, True)
+
+
+def release(root, word, dry_run=False):
+    """A command that prints its word, waits for its input to end, and then prints a file of its release."""
+    program = f"""
+import sys
+def main():
+    print({word!r}, flush=True)
+    if "--help" not in sys.argv and sys.stdin.read() == "":
+        print(open(sys.path[0] + "/word").read())
+"""
+    sources = {"__main__.py": (HERE / "entry.py").read_text(), "ampnode/__init__.py": "", "word": word}
+    sources["ampnode/cli/main.py"] = program if word else "def"
+    return install(root, sources, {}, getpass.getuser(), "", dry_run).changes
+
+
+@pytest.mark.parametrize("drift", ["echo >word", "rm word", "touch json.py", "chmod 600 word", "chmod 700 ampnode"])
+def test_drift_in_a_release_is_mended(tmp_path, drift):
+    current = tmp_path / own.RELEASES / "current"
+    assert release(tmp_path, "one", dry_run=True) == release(tmp_path, "one") != release(tmp_path, "one") == []
+    subprocess.run(drift, shell=True, cwd=current, check=True)
+    assert (release(tmp_path, "one"), release(tmp_path, "one")) == ([f"/{own.RELEASES}/current"], [])
+    assert len(list(current.parent.iterdir())) == 2
+
+
+def test_a_running_command_keeps_its_release_and_one_that_does_not_start_is_never_used(tmp_path):
+    release(tmp_path, "one")
+    with subprocess.Popen(tmp_path / own.COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as running:
+        assert running.stdout.readline() == b"one\n"
+        release(tmp_path, "two")
+        assert running.communicate()[0] == b"one\n"
+    with pytest.raises(InstallError, match="does not start"):
+        release(tmp_path, "")
+    assert release(tmp_path, "two") == [] and len(list((tmp_path / own.RELEASES).iterdir())) == 2
+
+
+def test_someone_else_s_command_is_not_replaced(tmp_path):
+    (tmp_path / own.COMMAND).parent.mkdir(parents=True)
+    (tmp_path / own.COMMAND).write_text("#!/usr/bin/python3\n")
+    with pytest.raises(InstallError, match="is not the role's"):
+        release(tmp_path, "one")
+    assert not (tmp_path / "opt").exists()
+
+
+def server(folder, ports=2):
+    machine = Machine(folder).write(RDMA_USER_SPACE)
+    for n in range(ports):
+        bridges = [f"0000:{n + 1}0:00.0", f"0000:{n + 1}1:00.0"]
+        machine.gpu(f"0000:{n + 1}3:00.0", [*bridges, f"0000:{n + 1}2:00.0"])
+        machine.port(f"mlx5_{n}", f"0000:{n + 1}4:00.0", [*bridges, f"0000:{n + 1}2:01.0"])
+    return machine
+
+
+def tuned(machine, wait=0, dry_run=False, **wishes):
+    done, failures = tune(read_wishes(wishes), "", str(machine.root), wait, dry_run)
+    assert not failures
+    return done
+
+
+def test_tuning_leaves_the_roles_nothing_to_write_and_follows_new_hardware(tmp_path, plan):
+    machine = server(tmp_path)
+    left = {path for work in plan(machine, shm_size="8G")["work"].values() for path in work["files"]}
+    would = tuned(machine, dry_run=True, shm_size="8G").changes
+    assert would == tuned(machine, shm_size="8G").changes and {f"write /{path}" for path in left} <= set(would)
+    assert not any(work["files"] or work["links"] for work in plan(machine, shm_size="8G")["work"].values())
+    assert tuned(machine, shm_size="8G").changes == []
+
+    machine.nic("eth0", 400, "10.0.0.0/24")
+    assert tuned(machine, shm_size="8G").changes == [f"write /{own.SYSCTL}"]
+
+
+def test_tuning_waits_for_a_port_and_never_tunes_lost_ones_away(tmp_path, look, monkeypatch):
+    machine = server(tmp_path)
+    look(machine)
+    machine.port_state("mlx5_1", "down")
+    monkeypatch.setattr("ampnode.resident.tune.time.sleep", lambda _: machine.port_state("mlx5_1", "up", 400))
+    tuned(machine, wait=60, cluster=True)
+    conf = (machine.root / own.NCCL_CONF).read_text()
+    assert "NCCL_IB_HCA==mlx5_0:1,mlx5_1:1\n" in conf
+
+    subprocess.run(["rm", "-r", machine.root / "sys/class/infiniband"], check=True)
+    assert "all gone are a fault" in tuned(machine, cluster=True).warnings[-1]
+    assert (machine.root / own.NCCL_CONF).read_text() == conf
+
+
+def test_tuning_with_no_config_is_refused(root, capsys):
+    assert main(["tune", "--root", str(root)]) == 2
+    assert "the defaults could undo" in capsys.readouterr().err and not (root / own.SYSCTL).exists()
+    (root / "gpu.json").write_text("{}")
+    assert main(["tune", "--root", str(root), "--json", "--config", str(root / "gpu.json")]) == 0
+    assert f"write /{own.SYSCTL}" in json.loads(capsys.readouterr().out)["changes"]
