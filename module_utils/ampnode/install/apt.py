@@ -2,19 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Optional
 
 from ..errors import InstallError
 from ..node.model import Package
 from ..node.packages import dpkg_stanzas, dpkg_was_interrupted, read_packages
-from ..node.tools import last_lines, run_tool
+from ..node.tools import last_lines, output_of, run_tool
 from ..node.tree import Tree
 from ..stack.catalog.systems import CODE_NAMES, System
 from . import apt_sources
 from .apt_sources import Entry
 from .manager import Change, Offer, Order, Unsolvable
+from .repack import repack
 from .repositories import NVIDIA_ENTRY, Access, Repository
 
 ETC = Path("/etc/apt")
@@ -182,15 +183,35 @@ class Apt:
             raise InstallError(f"the download failed, and nothing was installed: {_errors(output)}")
 
     def install(self, order: Order, environment: dict[str, str]) -> None:
+        self._install(self._arguments(order), environment)
+
+    def _install(self, arguments: Sequence[str], environment: dict[str, str]) -> None:
         path = ["-o", f"DPkg::Path={environment['PATH']}"] if environment else []
-        status, output = self._run(*INSTALL, *path, *self._arguments(order), environment=environment)
+        status, output = self._run(*INSTALL, *path, *arguments, environment=environment)
         if status:
             raise InstallError(f"apt-get failed:\n{last_lines(output)}")
 
     def hold(self, packages: Sequence[Package], released: Sequence[str]) -> None:
-        status, output = self._run("hold", *(package.name for package in packages), tool="apt-mark")
-        if status:
-            raise InstallError(f"apt-mark failed: {_errors(output)}")
+        still_held = [each.name for each in read_packages(Tree(), rpm=False) if each.held and each.name in released]
+        for verb, names in (("unhold", still_held), ("hold", [package.name for package in packages])):
+            if names:
+                output_of(["apt-mark", verb, *names])
+
+    def copy_of(self, package: Package, work: Path) -> Path:
+        download = ["apt-get", "-c", str(self.scratch / "apt.conf"), "download", f"{package.name}={package.version}"]
+        if run_tool(["env", f"--chdir={work}", *download]).returncode:
+            return repack(package.name, work)
+        return next(work.glob("*.deb"))
+
+    def restore(self, files: Mapping[Package, Path], remove: Sequence[str], environment: dict[str, str]) -> None:
+        """Removing all first, for a downgrade in place loses the files that have moved between packages."""
+        force = ["--force-depends", "--force-hold", "--force-remove-reinstreq"]
+        output_of(["dpkg", *force, "--remove", *remove, *(package.name for package in files)], {**QUIET, **environment})
+        self._install(["--no-remove", *map(str, files.values())], environment)
+
+    def purge(self, names: Sequence[str]) -> None:
+        if names:
+            output_of(["dpkg", "--force-hold", "--purge", *names], QUIET)
 
 
 def _errors(output: str) -> str:

@@ -3,7 +3,7 @@
 import configparser
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Optional
 
@@ -11,7 +11,7 @@ from ..errors import InstallError
 from ..files import write_atomically
 from ..node.model import Package
 from ..node.packages import VERSION_LOCKS, locked_name, read_packages
-from ..node.tools import last_lines, run_tool
+from ..node.tools import last_lines, output_of, run_tool
 from ..node.tree import Tree
 from .manager import Change, Offer, Order, Unsolvable
 from .repositories import NVIDIA_ENTRY, Access, Repository
@@ -159,6 +159,27 @@ class Dnf:
         lines = [line for line in (Tree().text(VERSION_LOCKS) or "").splitlines() if locked_name(line) not in gone]
         lines += [f"{package.name}-{package.version}.*" for package in packages]
         write_atomically(Path("/", VERSION_LOCKS), "\n".join(lines) + "\n")
+
+    def copy_of(self, package: Package, work: Path) -> Path:
+        self._define()
+        name = f"{package.name}-{package.version}"
+        _, output = self._run("--assumeyes", "--downloadonly", f"--downloaddir={work}", "reinstall", name)
+        for file in work.glob(f"{package.name}-{package.version.partition(':')[2]}.*.rpm"):
+            return file
+        raise InstallError(
+            f"{name} is in no repository, so there would be no way back to it: {last_lines(output, 3)}. "
+            "Offer it in one, or change the node with site.yml, which keeps none"
+        )
+
+    def restore(self, files: Mapping[Package, Path], remove: Sequence[str], environment: dict[str, str]) -> None:
+        if remove:
+            output_of(["rpm", "--erase", "--nodeps", "--allmatches", *remove], environment)
+        if files:
+            output_of(["rpm", "--upgrade", "--oldpackage", "--replacepkgs", *map(str, files.values())], environment)
+
+    def purge(self, names: Sequence[str]) -> None:
+        if present := sorted({package.name for package in read_packages(Tree(), rpm=True)} & set(names)):
+            output_of(["rpm", "--erase", "--allmatches", *present])
 
 
 def _has_failed(output: str) -> bool:

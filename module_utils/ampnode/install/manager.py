@@ -1,6 +1,6 @@
 """What a transaction needs of apt and of dnf."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional, Protocol
@@ -75,3 +75,12 @@ class Manager(Protocol):
     def install(self, order: Order, environment: dict[str, str]) -> None: ...
 
     def hold(self, packages: Sequence[Package], released: Sequence[str]) -> None: ...
+
+    def copy_of(self, package: Package, work: Path) -> Path:
+        """A file in `work` from which this installed package can be installed again."""
+
+    def restore(self, files: Mapping[Package, Path], remove: Sequence[str], environment: dict[str, str]) -> None:
+        """Puts these in the place of whatever has their names, in whatever state. It asks no repository."""
+
+    def purge(self, names: Sequence[str]) -> None:
+        """Removes exactly these, and what is left of those that are removed already."""

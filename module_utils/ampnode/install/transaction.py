@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import tempfile
 import time
 from collections import Counter
@@ -21,6 +20,7 @@ from ..node.system import read_cpu, read_os
 from ..node.tree import Tree
 from ..stack.catalog.systems import System
 from ..stack.names import find_system
+from ..upgrade.keep import keep_old_packages
 from . import dkms
 from .apt import Apt
 from .dnf import Dnf
@@ -46,20 +46,9 @@ def install(
     requests: Sequence[Request], access: Access, fetch: Callable[[str], bytes], dry_run: bool, after_drain: bool = False
 ) -> Outcome:
     tree = Tree()
-    found = read_os(tree)
-    system = find_system(found.id, found.version)
-    if not system:
-        raise InstallError(f"ampnode installs no packages on {found.name}")
     _refuse_without_room({SCRATCH: SCRATCH_BYTES})
-    with _scratch() as scratch:
+    with package_manager(access) as (manager, system, scratch):
         rpm = system.family == "rhel"
-        manager: Manager = Dnf(scratch, access) if rpm else Apt(scratch, system, access)
-        holder = manager.lock_holder(access.package_lock_timeout)
-        if holder:
-            raise InstallError(
-                f"the package manager is still busy after {access.package_lock_timeout} s: {holder}. "
-                "Let it finish, or raise ampnode_package_lock_timeout. Do not delete the lock"
-            )
         _refresh(manager, requests, system, access, fetch, scratch)
         compiler = dkms.with_compiler(next(filter(None, (each.compiler for each in requests)), ""), scratch)
         mended = not dry_run and manager.mend(compiler)
@@ -70,22 +59,38 @@ def install(
             raise InstallError("\n".join([str(error), *manager.warnings])) from None
         _refuse_to_disturb(requests, resolution.changes, after_drain)
         builds = any(belongs_to_driver(change.name, change.new or "") for change in resolution.changes)
-        _refuse_without_room({**resolution.room, "/var/lib/dkms": DKMS_BYTES if builds else 0})
+        room = {**resolution.room, "/var/lib/dkms": DKMS_BYTES if builds else 0}
+        _refuse_without_room(room)
 
         outcome = Outcome(mended, list(map(str, resolution.changes)), resolution.releases, manager.warnings)
         unheld = any(not package.held for request in requests for package in to_hold(request, installed))
         outcome.changed |= bool(resolution.changes) or unheld
         if not dry_run:
+            keep_old_packages(resolution.changes, manager, rpm)
+            _refuse_without_room(room)
             _carry_out(requests, resolution, manager, compiler, rpm)
             outcome.changed |= manager.repair_sources()
         return outcome
 
 
 @contextlib.contextmanager
-def _scratch() -> Iterator[Path]:
+def package_manager(access: Access) -> Iterator[tuple[Manager, System, Path]]:
+    """This host's, once nobody else is using it, and a scratch folder."""
+    found = read_os(Tree())
+    system = find_system(found.id, found.version)
+    if not system:
+        raise InstallError(f"ampnode installs no packages on {found.name}")
     with tempfile.TemporaryDirectory(prefix="ampnode-", dir=SCRATCH) as folder:
-        os.chmod(folder, 0o755)  # apt downloads and verifies as a user of its own
-        yield Path(folder)
+        scratch = Path(folder)
+        scratch.chmod(0o755)  # apt downloads and verifies as a user of its own
+        manager: Manager = Dnf(scratch, access) if system.family == "rhel" else Apt(scratch, system, access)
+        holder = manager.lock_holder(access.package_lock_timeout)
+        if holder:
+            raise InstallError(
+                f"the package manager is still busy after {access.package_lock_timeout} s: {holder}. "
+                "Let it finish, or raise ampnode_package_lock_timeout. Do not delete the lock"
+            )
+        yield manager, system, scratch
 
 
 def _refresh(

@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Optional
 
+from ..errors import InstallError
+
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -25,6 +27,14 @@ def run_tool(
         )
     except OSError as error:
         return subprocess.CompletedProcess(command, 127, f"{command[0]}: {error.strerror}")
+
+
+def output_of(command: Sequence[str], environment: Optional[Mapping[str, str]] = None) -> str:
+    """For a program that has to succeed."""
+    done = run_tool(command, environment)
+    if done.returncode:
+        raise InstallError(f"{command[0]} failed:\n{last_lines(done.stdout)}")
+    return done.stdout
 
 
 def last_lines(output: str, count: int = 12) -> str:

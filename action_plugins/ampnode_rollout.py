@@ -1,0 +1,94 @@
+"""Leads a rollout, on the controller."""
+
+from pathlib import Path
+from typing import Any, Optional
+
+from ansible import constants
+from ansible.plugins.action import ActionBase
+
+LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
+exec(LOADER.read_text(), {"__file__": str(LOADER)})
+
+from ampnode.errors import InputError
+from ampnode.node.model import Node
+from ampnode.records import from_json, to_json
+from ampnode.report.result import Result
+from ampnode.report.run_id import run_id
+from ampnode.report.store import save_result
+from ampnode.report.text import describe_result
+from ampnode.stack.model import Stack
+from ampnode.upgrade.baseline import against_baseline, paces
+from ampnode.upgrade.draft import describe_move, draft_of, promote
+from ampnode.upgrade.journal import Pace
+from ampnode.upgrade.need import UNFINISHED, Need, Outlook, need_of_site, need_of_upgrade
+from ampnode.upgrade.turns import Candidate, plan_turns
+
+SCRATCH = Path(constants.DEFAULT_LOCAL_TMP)
+Given = dict[str, Any]
+
+
+def _draft(given: Given) -> Given:
+    return {"path": str(draft_of(Path(given["lock"]).absolute(), SCRATCH)) if given["lock"] else ""}
+
+
+def _promote(given: Given) -> Given:
+    lock = Path(given["lock"]).absolute()
+    return {"changed": bool(given["lock"]) and promote(draft_of(lock, SCRATCH), lock, tuple(given["lock_key"]))}
+
+
+def _need(given: Given) -> Given:
+    journal, key = given["journal"], tuple(given["lock_key"])
+    outlook = Outlook(from_json(Node, given["node"]), given["packages"], journal["current"], given["environments"])
+    if journal["stage"]:
+        need = Need(UNFINISHED)
+    else:
+        need = need_of_upgrade(outlook, given["may_reboot"]) if given["way_back"] else need_of_site(outlook)
+    if need.refusals:
+        raise InputError(". ".join(need.refusals))
+    stack = from_json(Stack, given["stack"])
+    moves = describe_move(Path(given["lock"]).absolute(), key, stack) if given["lock"] and given["way_back"] else []
+    candidate = Candidate(need, " ".join(key), moves, given["volunteers"])
+    return {"candidate": to_json(candidate), "run": run_id(constants.DEFAULT_LOCAL_TMP)}
+
+
+def _turns(given: Given) -> Given:
+    return dict(to_json(plan_turns(from_json(dict[str, Candidate], given["hosts"]), given["batch"].strip())))
+
+
+def _compare(given: Given) -> Given:
+    baseline = from_json(dict[str, Pace], given["baseline"])
+    result = against_baseline(from_json(Result, given["result"]), baseline, given["max_slowdown"], given["strict"])
+    for folder in given["report_dirs"]:
+        save_result(Path(folder).absolute(), result)
+    gate = {"verdict": result.verdict, "go": result.go, "ready": result.ready, "result": to_json(result)}
+    grave = ("warn",) if result.verdict == "warn" else ("fail", "error")
+    faults = [f"{each.check}: {each.observed}" for each in result.findings if each.status in grave and not result.go]
+    return {"gate": {**gate, "msg": describe_result(result, False)}, "faults": faults, "paces": to_json(paces(result))}
+
+
+STEPS = {"draft": _draft, "need": _need, "turns": _turns, "compare": _compare, "promote": _promote}
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Optional[dict[str, Any]] = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        mappings = ("node", "stack", "environments", "journal", "hosts", "result", "baseline")
+        _, given = self.validate_argument_spec(
+            {
+                "step": {"type": "str", "choices": list(STEPS), "required": True},
+                "lock": {"type": "path", "default": ""},
+                "batch": {"type": "str", "default": "1"},
+                "max_slowdown": {"type": "float", "default": 0.0},
+                "report_dirs": {"type": "list", "elements": "path", "default": []},
+                "way_back": {"type": "bool", "default": True},
+                **{name: {"type": "bool", "default": False} for name in ("may_reboot", "volunteers", "strict")},
+                **{name: {"type": "list", "elements": "str", "default": []} for name in ("lock_key", "packages")},
+                **{name: {"type": "dict", "default": {}} for name in mappings},
+            }
+        )
+        try:
+            return {"changed": False, **STEPS[given["step"]](given)}
+        except (InputError, OSError) as error:
+            return {"failed": True, "msg": str(error)}

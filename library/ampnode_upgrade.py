@@ -1,0 +1,127 @@
+#!/usr/bin/python
+
+DOCUMENTATION = r"""
+module: ampnode_upgrade
+short_description: Keep the journal of a node's upgrade, and take the node back
+description:
+  - The journal lies in C(/var/lib/ampnode/upgrade), with the packages that the upgrade has replaced.
+  - Only the run that last entered may take a step, so two runs never work on one node.
+author: The ampnode project
+options:
+  step:
+    description:
+      - V(look) only reads. V(enter) opens the journal or takes it over, V(confirm) fails if another run has, and V(leave)
+        discards it.
+      - V(judge), V(change) and V(give_up) move it on, and never back. V(roll_back) restores what V(change) found.
+    type: str
+    choices: [look, enter, judge, change, give_up, roll_back, confirm, leave]
+    default: look
+  run:
+    description: The id of this run, from M(ampnode.gpu.ampnode_rollout).
+    type: str
+    default: ""
+  baseline:
+    description: For V(change), from there too. Without it no way back is kept.
+    type: dict
+  why:
+    description: For V(give_up).
+    type: str
+    default: ""
+  prefix:
+    description: The folder under which ampnode writes its files.
+    type: path
+    default: ""
+  package_lock_timeout:
+    description: Seconds to wait for the package manager.
+    type: int
+    default: 600
+"""
+
+EXAMPLES = r"""
+- name: See whether an upgrade of this node is unfinished
+  ampnode.gpu.ampnode_upgrade:
+  register: upgrade
+"""
+
+RETURN = r"""
+stage:
+  description: One of C(draining), C(judging), C(changing) and C(rolling_back), or empty with no journal.
+  returned: success
+  type: str
+why:
+  description: The reason for the rollback.
+  returned: success
+  type: str
+baseline:
+  description: What the node measured before the change.
+  returned: success
+  type: dict
+kernel_modules:
+  description: The kind of module that it ran then.
+  returned: success
+  type: str
+current:
+  description: The present environment of each framework.
+  returned: success
+  type: dict
+"""
+
+import os
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.ampnode.errors import InputError, InstallError
+from ..module_utils.ampnode.records import from_json, to_json
+from ..module_utils.ampnode.upgrade import steps
+from ..module_utils.ampnode.upgrade.journal import Journal, Pace, read_journal
+from ..module_utils.ampnode.upgrade.rollback import roll_back
+from ..module_utils.ampnode.upgrade.snapshot import read_current
+
+
+def main() -> None:
+    names = ["look", "enter", "judge", "change", "give_up", "roll_back", "confirm", "leave"]
+    module = AnsibleModule(
+        argument_spec={
+            "step": {"type": "str", "choices": names, "default": "look"},
+            "run": {"type": "str", "default": ""},
+            "baseline": {"type": "dict"},
+            "why": {"type": "str", "default": ""},
+            "prefix": {"type": "path", "default": ""},
+            "package_lock_timeout": {"type": "int", "default": 600},
+        },
+        supports_check_mode=True,
+    )
+    given = module.params
+    root, run = Path(given["prefix"] or "/"), given["run"]
+    baseline = None if given["baseline"] is None else from_json(dict[str, Pace], given["baseline"])
+    actions = {
+        "enter": lambda: steps.enter(root, run),
+        "judge": lambda: steps.begin_judging(root, run),
+        "change": lambda: steps.begin_changing(root, run, baseline),
+        "give_up": lambda: steps.give_up(root, run, given["why"]),
+        "roll_back": lambda: roll_back(root, run, given["package_lock_timeout"]),
+        "confirm": lambda: steps.confirm(root, run),
+        "leave": lambda: steps.leave(root, run),
+    }
+    os.umask(0o022)
+    try:
+        before = read_journal(root)
+        if given["step"] in actions and not module.check_mode:
+            actions[given["step"]]()
+        after = read_journal(root)
+    except (InstallError, InputError, OSError) as error:
+        module.fail_json(msg=str(error))
+    journal = after or Journal("", stage="")
+    module.exit_json(
+        changed=after != before or given["step"] == "roll_back",
+        stage=journal.stage,
+        why=journal.why,
+        baseline=to_json(journal.baseline or {}),
+        kernel_modules=journal.before.kernel_modules or "" if journal.before else "",
+        current=read_current(root),
+    )
+
+
+if __name__ == "__main__":
+    main()
