@@ -38,7 +38,8 @@ def _promote(given: Given) -> Given:
 
 def _need(given: Given) -> Given:
     journal, key = given["journal"], tuple(given["lock_key"])
-    outlook = Outlook(from_json(Node, given["node"]), given["packages"], journal["current"], given["environments"])
+    planned = {name: environment["folder"] for name, environment in given["environments"].items()}
+    outlook = Outlook(from_json(Node, given["node"]), given["packages"], journal["current"], planned)
     if journal["stage"]:
         need = Need(UNFINISHED)
     else:

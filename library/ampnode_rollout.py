@@ -29,7 +29,7 @@ options:
     description: From M(ampnode.gpu.ampnode_plan).
     type: dict
   environments:
-    description: The planned folder of each framework that is to be installed.
+    description: From there too, those that are to be installed.
     type: dict
   packages:
     description: The C(changes) of M(ampnode.gpu.ampnode_packages).

@@ -10,8 +10,8 @@ author: The ampnode project
 options:
   step:
     description:
-      - V(look) only reads. V(enter) opens the journal or takes it over, V(confirm) fails if another run has, and V(leave)
-        discards it.
+      - V(look) only reads. V(enter) opens the journal or takes it over, V(confirm) fails if another run has,
+        and V(leave) discards it.
       - V(judge), V(change) and V(give_up) move it on, and never back. V(roll_back) restores what V(change) found.
     type: str
     choices: [look, enter, judge, change, give_up, roll_back, confirm, leave]

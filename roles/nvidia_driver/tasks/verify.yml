@@ -4,7 +4,7 @@
     pythons: []
   register: __nvidia_driver_inspection
   until: >-
-    not __stack_plan.stack.fabric_manager
+    not __nvidia_driver_wanted.fabric_manager | bool
     or not __nvidia_driver_inspection.ansible_facts.ampnode.installation.activity.fabric_manager
     or __nvidia_driver_inspection.ansible_facts.ampnode.gpus
     | selectattr('fabric', 'in', ['not_started', 'in_progress']) | list | length == 0
@@ -38,4 +38,4 @@
           and the fabric is {{ __nvidia_driver_fabric | join(', ') or 'not up' }}, so CUDA would give error 802.
           See journalctl -u nvidia-fabricmanager.
         quiet: true
-      when: __stack_plan.stack.fabric_manager
+      when: __nvidia_driver_wanted.fabric_manager | bool

@@ -1,0 +1,3 @@
+---
+# No task: importing this gives a role the defaults, with no inspection.
+[]

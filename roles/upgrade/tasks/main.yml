@@ -1,0 +1,12 @@
+---
+# For a play of the user's own, whose `serial` then gives the turns.
+- name: Plan
+  ansible.builtin.import_tasks: plan.yml
+
+- name: Upgrade
+  ansible.builtin.import_tasks: turn.yml
+  vars:
+    __upgrade_inspected_before: true
+
+- name: Report
+  ansible.builtin.import_tasks: conclude.yml

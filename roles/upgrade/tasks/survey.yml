@@ -1,0 +1,84 @@
+---
+- name: Know the variables of the stack
+  ansible.builtin.import_role:
+    name: ampnode
+    tasks_from: defaults
+
+- name: Ask the node what would change
+  become: "{{ __upgrade_becomes }}"
+  vars:
+    __ampnode_lock: "{{ __upgrade_lock }}"
+  block:
+    - name: Look for an upgrade that was left unfinished
+      ampnode_upgrade:
+        prefix: "{{ ampnode_prefix }}"
+      register: __upgrade_journal
+
+    - name: Choose the stack
+      ansible.builtin.include_role:
+        name: stack
+
+    # An unfinished node is not refused: what stands in its way sends it back.
+    - name: Simulate the whole transaction
+      ansible.builtin.import_tasks: ../../stack/tasks/packages.yml
+      vars:
+        __stack_roles: "{{ __upgrade_roles | intersect(__stack_plan.install.work | list) | sort }}"
+        __stack_dry_run: true
+        __stack_after_drain: true
+      when:
+        - __upgrade_journal.stage == ''
+        - __upgrade_keeps_way_back | bool or __ampnode_inspection.ansible_facts.ampnode.installation.loaded is truthy
+
+- name: Decide whether it takes a turn
+  ampnode_rollout:
+    step: need
+    node: "{{ __ampnode_inspection.ansible_facts.ampnode }}"
+    stack: "{{ __stack_plan.stack }}"
+    lock: "{{ ampnode_lock }}"
+    lock_key: "{{ __stack_plan.lock_key }}"
+    packages: "{{ __stack_packages.changes | default([]) }}"
+    environments: >-
+      {{ __stack_plan.install.environments | dict2items | selectattr('key', 'in', __upgrade_roles) | items2dict }}
+    journal: "{{ __upgrade_journal }}"
+    way_back: "{{ __upgrade_keeps_way_back }}"
+    may_reboot: "{{ ampnode_allow_reboot | bool and ansible_connection | default('') is not search('local$') }}"
+    volunteers: "{{ upgrade_canary }}"
+  register: __upgrade_need
+
+- name: Give the nodes their turns  # noqa: run-once[task]
+  ampnode_rollout:
+    step: turns
+    hosts: "{{ dict(ansible_play_batch | zip(ansible_play_batch | map('extract', hostvars, ['__upgrade_need', 'candidate']))) }}"
+    batch: "{{ upgrade_batch }}"
+  register: __upgrade_turns
+  run_once: true
+
+- name: Show the difference between the lock and the new plan  # noqa: run-once[task]
+  ansible.builtin.debug:
+    msg: >-
+      {{ __upgrade_turns.lines
+         or ['Every node has the stack of the lock. To move on, change a pin or set ampnode_lock_update.'] }}
+  run_once: true
+  when: __upgrade_turns.lines | length > 0 or __upgrade_keeps_way_back | bool
+
+- name: Queue the node
+  when: __upgrade_kind != 'none' and not ansible_check_mode
+  block:
+    # It may be the canary of an earlier run, which never came back. The next would go the same way.
+    - name: Wait for a node whose state is unknown
+      ansible.builtin.fail:
+        msg: >-
+          The rollout does not start, since {{ __upgrade_unknown | join(', ') }} failed above and may be in the middle of
+          an upgrade. Mend that, or leave it out with --limit.
+      vars:
+        __upgrade_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
+        __upgrade_unknown: >-
+          {{ __upgrade_lost | zip(__upgrade_lost | map('extract', hostvars, ['__upgrade_journal', 'stage']) | map('default', '?'))
+             | selectattr(1) | map('first') | list }}
+      when: __upgrade_unknown | length > 0
+
+    - name: Put it in the group of its turn
+      ansible.builtin.group_by:
+        key: ampnode_{{ 'canary' if inventory_hostname in __upgrade_turns.canaries else __upgrade_kind }}
+        parents: ampnode_queued
+      changed_when: false
