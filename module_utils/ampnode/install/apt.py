@@ -200,18 +200,24 @@ class Apt:
     def copy_of(self, package: Package, work: Path) -> Path:
         download = ["apt-get", "-c", str(self.scratch / "apt.conf"), "download", f"{package.name}={package.version}"]
         if run_tool(["env", f"--chdir={work}", *download]).returncode:
-            return repack(package.name, work)
+            return repack(_exact([package.name])[0], work)
         return next(work.glob("*.deb"))
 
     def restore(self, files: Mapping[Package, Path], remove: Sequence[str], environment: dict[str, str]) -> None:
         """Removing all first, for a downgrade in place loses the files that have moved between packages."""
         force = ["--force-depends", "--force-hold", "--force-remove-reinstreq"]
-        output_of(["dpkg", *force, "--remove", *remove, *(package.name for package in files)], {**QUIET, **environment})
+        output_of(["dpkg", *force, "--remove", *_exact([*remove, *(each.name for each in files)])], {**QUIET, **environment})
         self._install(["--no-remove", *map(str, files.values())], environment)
 
     def purge(self, names: Sequence[str]) -> None:
         if names:
-            output_of(["dpkg", "--force-hold", "--purge", *names], QUIET)
+            output_of(["dpkg", "--force-hold", "--purge", *_exact(names)], QUIET)
+
+
+def _exact(names: Sequence[str]) -> list[str]:
+    """Where a desktop has a library for two architectures, dpkg takes no bare name."""
+    installed = {package.name for package in read_packages(Tree(), rpm=False)}
+    return [f"{name}:amd64" if f"{name}:i386" in installed else name for name in names]
 
 
 def _errors(output: str) -> str:

@@ -19,12 +19,8 @@
         name: stack
 
     # An unfinished node is not refused: what stands in its way sends it back.
-    - name: Simulate the whole transaction
-      ansible.builtin.import_tasks: ../../stack/tasks/packages.yml
-      vars:
-        __stack_roles: "{{ __upgrade_roles | intersect(__stack_plan.install.work | list) | sort }}"
-        __stack_dry_run: true
-        __stack_after_drain: true
+    - name: Simulate the change
+      ansible.builtin.include_tasks: simulate.yml
       when:
         - __upgrade_journal.stage == ''
         - __upgrade_keeps_way_back | bool or __ampnode_inspection.ansible_facts.ampnode.installation.loaded is truthy
