@@ -22,6 +22,8 @@ class Fleet:
         self.nodes += [Member(f"{name}-{n}", *how) for n in range(count)]
         for node in self.nodes:
             node.start()
+            if node.family == "rhel":  # Debian's Python beneath, which rpm knows nothing of
+                node.run("apt-get update && apt-get install --yes python3-venv")
         assert self.play("provision", **{**OLD, **variables}).status == 0
         return self.nodes
 
@@ -37,7 +39,9 @@ class Fleet:
     def absences(self):
         """From each node's last drain to its return."""
         logs = [[line.split() for line in node.read("rig/log").splitlines()] for node in self.nodes]
-        return [[max(float(line[0]) for line in log if line[1] == word) for word in ("drain", "resume")] for log in logs]
+        return [
+            [max(float(line[0]) for line in log if line[1] == word) for word in ("drain", "resume")] for log in logs
+        ]
 
 
 @pytest.fixture
@@ -62,7 +66,13 @@ def test_a_bad_stack_stops_at_the_canary_and_a_good_one_goes_on_in_batches(fleet
     run = fleet.play("upgrade", **NEW)
     assert run.refused("It has its earlier stack again") and run.said("the rollout stopped at rollout-0")
     assert fleet.result(canary, "upgraded").failed == {"amp.exact"}
-    assert canary.did("drain|load|resume") == ["load 580.126.20", "drain", "load 620.70.06", "load 580.126.20", "resume"]
+    assert canary.did("drain|load|resume") == [
+        "load 580.126.20",
+        "drain",
+        "load 620.70.06",
+        "load 580.126.20",
+        "resume",
+    ]
     assert [(node.stack(), node.in_service, node.stage) for node in fleet.nodes] == [(before, True, "")] * 4
     assert [node.did("drain|shutdown") for node in others] == [[]] * 3
     assert (fleet.lock.read_text(), run.summary["ready"]) == (locked, [canary.name])
@@ -127,7 +137,7 @@ def read_ready(fleet):
 
 
 def test_a_slower_node_goes_back_on_rocky_with_fabric_manager(fleet):
-    (node,) = fleet.start("slower", 1, "rocky9", "hgx-h100", ampnode_python="/usr/local/bin/python3.11")
+    (node,) = fleet.start("slower", 1, "rocky9", "hgx-h100")
     before = node.stack()
     node.write({"rig/faults/620": "clocks_are_a_little_low"})
     assert fleet.play("upgrade", **NEW).refused("It has its earlier stack again")

@@ -15,7 +15,7 @@ from .servers import Server
 OLD = {"ampnode_driver_version": "580.126.20", "ampnode_pytorch_version": "2.13.0", "ampnode_nccl_version": "2.29"}
 NEW = {"ampnode_driver_version": "620", "ampnode_pytorch_version": "2.14.1", "ampnode_nccl_version": "2.32"}
 SITE = {
-    "ampnode_cuda_version": "none",
+    "ampnode_cuda_version": "13.0",
     "ampnode_cudnn_version": "none",
     "ampnode_allow_reboot": True,
     "pytorch_index_url": "file:///rig/index",

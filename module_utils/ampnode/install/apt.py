@@ -206,7 +206,9 @@ class Apt:
     def restore(self, files: Mapping[Package, Path], remove: Sequence[str], environment: dict[str, str]) -> None:
         """Removing all first, for a downgrade in place loses the files that have moved between packages."""
         force = ["--force-depends", "--force-hold", "--force-remove-reinstreq"]
-        output_of(["dpkg", *force, "--remove", *_exact([*remove, *(each.name for each in files)])], {**QUIET, **environment})
+        output_of(
+            ["dpkg", *force, "--remove", *_exact([*remove, *(each.name for each in files)])], {**QUIET, **environment}
+        )
         self._install(["--no-remove", *map(str, files.values())], environment)
 
     def purge(self, names: Sequence[str]) -> None:

@@ -62,7 +62,8 @@ def _keep(chooser: Chooser, pins: Pins, locked: Pins) -> Pins:
     adopted = adopts(pins)
     kept: Pins = {}
     for part in KEEP:
-        if part not in locked or (adopted and part == "driver") or (pins.get("cuda") == NONE and part in SYSTEM_LAYER):
+        goes_with_cuda = pins.get("cuda") == NONE and part in SYSTEM_LAYER and part not in pins
+        if part not in locked or (adopted and part == "driver") or goes_with_cuda:
             continue
         trial = {**pins, **kept, part: locked[part]}
         narrows = part not in pins or f"{locked[part]}.".startswith(f"{pins[part]}.")
