@@ -16,6 +16,7 @@ from ampnode.report.result import Result
 from ampnode.report.run_id import run_id
 from ampnode.report.store import save_result
 from ampnode.report.text import describe_result
+from ampnode.stack.lock import read_lock
 from ampnode.stack.model import Stack
 from ampnode.upgrade.baseline import against_baseline, paces
 from ampnode.upgrade.draft import describe_move, draft_of, promote
@@ -33,7 +34,10 @@ def _draft(given: Given) -> Given:
 
 def _promote(given: Given) -> Given:
     lock = Path(given["lock"]).absolute()
-    return {"changed": bool(given["lock"]) and promote(draft_of(lock, SCRATCH), lock, tuple(given["lock_key"]))}
+    if not given["lock"]:
+        return {"lock": {}}
+    changed = given["way_back"] and promote(draft_of(lock, SCRATCH), lock, tuple(given["lock_key"]))
+    return {"changed": changed, "lock": to_json(read_lock(lock))}
 
 
 def _need(given: Given) -> Given:

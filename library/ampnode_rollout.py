@@ -86,6 +86,10 @@ path:
   description: The copy of the lock.
   returned: from V(draft)
   type: str
+lock:
+  description: The real lock.
+  returned: from V(promote)
+  type: dict
 candidate:
   description: The node's need, and what would change.
   returned: from V(need)

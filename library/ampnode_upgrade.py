@@ -13,8 +13,9 @@ options:
       - V(look) only reads. V(enter) opens the journal or takes it over, V(confirm) fails if another run has,
         and V(leave) discards it.
       - V(judge), V(change) and V(give_up) move it on, and never back. V(roll_back) restores what V(change) found.
+      - V(adopt) replaces the node's copy of the lock, if it has one.
     type: str
-    choices: [look, enter, judge, change, give_up, roll_back, confirm, leave]
+    choices: [look, enter, judge, change, adopt, give_up, roll_back, confirm, leave]
     default: look
   run:
     description: The id of this run, from M(ampnode.gpu.ampnode_rollout).
@@ -23,6 +24,10 @@ options:
   baseline:
     description: For V(change), from there too. Without it no way back is kept.
     type: dict
+  lock:
+    description: For V(adopt), from there too.
+    type: dict
+    default: {}
   why:
     description: For V(give_up).
     type: str
@@ -73,6 +78,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.ampnode.errors import InputError, InstallError
 from ..module_utils.ampnode.records import from_json, to_json
+from ..module_utils.ampnode.stack.lock import Lock
 from ..module_utils.ampnode.upgrade import steps
 from ..module_utils.ampnode.upgrade.journal import Journal, Pace, read_journal
 from ..module_utils.ampnode.upgrade.rollback import roll_back
@@ -80,12 +86,13 @@ from ..module_utils.ampnode.upgrade.snapshot import read_current
 
 
 def main() -> None:
-    names = ["look", "enter", "judge", "change", "give_up", "roll_back", "confirm", "leave"]
+    names = ["look", "enter", "judge", "change", "adopt", "give_up", "roll_back", "confirm", "leave"]
     module = AnsibleModule(
         argument_spec={
             "step": {"type": "str", "choices": names, "default": "look"},
             "run": {"type": "str", "default": ""},
             "baseline": {"type": "dict"},
+            "lock": {"type": "dict", "default": {}},
             "why": {"type": "str", "default": ""},
             "prefix": {"type": "path", "default": ""},
             "package_lock_timeout": {"type": "int", "default": 600},
@@ -99,6 +106,7 @@ def main() -> None:
         "enter": lambda: steps.enter(root, run),
         "judge": lambda: steps.begin_judging(root, run),
         "change": lambda: steps.begin_changing(root, run, baseline),
+        "adopt": lambda: steps.adopt(root, run, from_json(Lock, given["lock"])),
         "give_up": lambda: steps.give_up(root, run, given["why"]),
         "roll_back": lambda: roll_back(root, run, given["package_lock_timeout"]),
         "confirm": lambda: steps.confirm(root, run),

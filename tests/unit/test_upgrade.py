@@ -163,10 +163,14 @@ def environment(root, name, framework="pytorch"):
 def test_a_later_run_goes_back_to_what_the_first_found(tmp_path):
     environment(tmp_path, "older")
     environment(tmp_path, "old")
+    copy, old_lock = tmp_path / "etc/ampnode/ampnode.lock", Lock(stacks=[Entry(*KEY, {}, {"driver": "580"})])
+    save_lock(copy, old_lock)
     steps.enter(tmp_path, "first")
     steps.begin_changing(tmp_path, "first", {})
     environment(tmp_path, "new")
     environment(tmp_path, "new", "jax")
+    steps.adopt(tmp_path, "first", Lock(stacks=[Entry(*KEY, {}, {"driver": "620"})]))
+    assert read_lock(copy).stacks[0].versions == {"driver": "620"}
 
     steps.enter(tmp_path, "second")
     for step in (steps.confirm, steps.leave, steps.begin_judging):
@@ -182,6 +186,7 @@ def test_a_later_run_goes_back_to_what_the_first_found(tmp_path):
         {"pytorch": "old"},
         ["pytorch/old", "pytorch/older"],
     )
+    assert read_lock(copy) == old_lock
     steps.leave(tmp_path, "second")
     assert not (tmp_path / JOURNAL).parent.exists()
 

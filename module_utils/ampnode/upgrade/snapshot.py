@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..node.installation import RECORD
 from ..node.kernels import read_loaded_module
-from ..node.own_files import STACK_FILES
+from ..node.own_files import NODE_LOCK, STACK_FILES
 from ..node.packages import VERSION_LOCKS, read_packages, uses_rpm
 from ..node.system import read_os
 from ..node.tree import Tree
@@ -13,7 +13,7 @@ from ..stack.catalog.frameworks import FRAMEWORKS
 from .journal import Snapshot
 
 HOME = "opt/ampnode"
-FILES = (*(path for path in STACK_FILES if ".wants/" not in path), RECORD, VERSION_LOCKS)
+FILES = (*(path for path in STACK_FILES if ".wants/" not in path), RECORD, VERSION_LOCKS, NODE_LOCK)
 
 
 def take_snapshot(root: Path) -> Snapshot:

@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Optional
 
-from ..stack.lock import alone_with
+from ..node.own_files import NODE_LOCK
+from ..stack.lock import Lock, alone_with, save_lock
 from .journal import (
     CHANGING,
     DRAINING,
@@ -41,6 +42,13 @@ def begin_changing(root: Path, run: str, baseline: Optional[dict[str, Pace]]) ->
         if journal.stage in (DRAINING, JUDGING):
             before = None if baseline is None else take_snapshot(root)
             write_journal(root, replace(journal, stage=CHANGING, baseline=baseline, before=before))
+
+
+def adopt(root: Path, run: str, lock: Lock) -> None:
+    """The node's own gates would take the new stack for drift."""
+    with opened(root, run):
+        if lock.stacks and (root / NODE_LOCK).exists():
+            save_lock(root / NODE_LOCK, lock)
 
 
 def give_up(root: Path, run: str, why: str) -> None:

@@ -61,10 +61,21 @@
             msg: "{{ __upgrade_failure }}"
           when: __upgrade_journal.stage != 'rolling_back'
 
-- name: Write the proven stack into the lock
-  ampnode_rollout:
-    step: promote
-    lock: "{{ ampnode_lock }}"
-    lock_key: "{{ __stack_plan.lock_key }}"
-  when: __upgrade_keeps_way_back | bool and __upgrade_journal.stage == 'changing'
+- name: Keep the proven stack
+  when: __upgrade_journal.stage == 'changing'
   tags: [always]
+  block:
+    - name: Write it into the lock
+      ampnode_rollout:
+        step: promote
+        lock: "{{ ampnode_lock }}"
+        lock_key: "{{ __stack_plan.lock_key }}"
+        way_back: "{{ __upgrade_keeps_way_back }}"
+      register: __upgrade_promoted
+
+    - name: Tell the node's own gates
+      ampnode_upgrade:
+        step: adopt
+        run: "{{ __upgrade_need.run }}"
+        prefix: "{{ ampnode_prefix }}"
+        lock: "{{ __upgrade_promoted.lock }}"

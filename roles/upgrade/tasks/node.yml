@@ -30,7 +30,7 @@
         upgrade_outcome:
           state: "{{ 'rolled_back' if __upgrade_journal.why else 'upgraded' }}"
           msg: >-
-            {{ 'It has its earlier stack again, passed the gate and is in service. The new stack failed: '
+            {{ 'It has its earlier stack again, and passed the gate. The new stack failed: '
                ~ __upgrade_journal.why if __upgrade_journal.why else 'It passed with the new stack.' }}
       tags: [always]
 
