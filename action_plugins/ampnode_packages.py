@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Optional
 
+from ansible import constants
 from ansible.plugins.action import ActionBase
 
 LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
@@ -10,7 +11,9 @@ exec(LOADER.read_text(), {"__file__": str(LOADER)})
 
 from ampnode.errors import InputError
 from ampnode.install.request import LOCKED_AS
+from ampnode.masking import Secrets
 from ampnode.stack.lock import alone_with, read_lock, save_lock, with_releases
+from ampnode.variables import read_list
 
 
 class ActionModule(ActionBase):
@@ -18,7 +21,12 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         arguments = dict(self._task.args)
         lock, key = arguments.pop("lock", ""), tuple(arguments.pop("lock_key", ()))
-        answer = dict(self._execute_module(module_args=arguments, task_vars=task_vars))
+        secrets = Secrets(constants.DEFAULT_LOCAL_TMP, str((task_vars or {})["inventory_hostname"]))
+        arguments.update({name: secrets.hide(arguments[name]) for name in ("access", "wheels") if name in arguments})
+        access = arguments.get("access")
+        if isinstance(access, dict) and "no_proxy" in access:
+            access["no_proxy"] = ",".join(map(str, read_list(access["no_proxy"] or "")))
+        answer = dict(self._execute_module(module_args={**arguments, **secrets.argument}, task_vars=task_vars))
         if answer.get("failed") or self._task.check_mode or not lock:
             return answer
         # A distribution keeps only its newest release, so there an exact one could not be had again.

@@ -14,16 +14,20 @@ LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
 exec(LOADER.read_text(), {"__file__": str(LOADER)})
 
 from ampnode.errors import InputError
+from ampnode.masking import Secrets, without_secrets
 from ampnode.node.model import Node
 from ampnode.plan import Plan, make_plan, target_of
 from ampnode.records import from_json, to_json
 from ampnode.report.plan_text import describe_plan, describe_refusal
 from ampnode.report.text import printable
+from ampnode.spelling import spelling_beside
 from ampnode.stack.lock import Lock, alone_with, key_of, read_lock, save_lock
 from ampnode.stack.target import Target
 from ampnode.stack.wishes import StackWishes, read_stack_wishes, show_pins
 from ampnode.tuning.settings import NO_SETTINGS, plan_for_roles, plan_settings
 from ampnode.tuning.wishes import read_wishes
+
+SPELLING = spelling_beside(__file__)
 
 
 class ActionModule(ActionBase):
@@ -43,6 +47,7 @@ class ActionModule(ActionBase):
                 "lock": {"type": "path", "default": ""},
                 "keep_lock": {"type": "bool", "default": False},
                 "require_stack": {"type": "bool", "default": False},
+                "only_settings": {"type": "bool", "default": False},
             }
         )
         try:
@@ -51,6 +56,7 @@ class ActionModule(ActionBase):
             raise AnsibleActionFail(f"node is not what ampnode_facts returns: {error}") from None
         for_this_host = not given["prefix"].strip("/")
         try:
+            SPELLING.check(task_vars or {}, Display().warning)
             wishes, tuning_wishes = read_stack_wishes(given["stack"]), read_wishes(given["wishes"])
             if not (node or (wishes.gpus and wishes.os)):
                 raise InputError("give a node, or describe one in ampnode_gpus and ampnode_os")
@@ -59,15 +65,19 @@ class ActionModule(ActionBase):
                 if node
                 else NO_SETTINGS
             )
+            for note in tuning["notes"]:
+                Display().warning(printable(f"{host}: {note}"))
+            if given["only_settings"]:
+                return {**tuning, "changed": False}
             target = target_of(node, wishes, for_this_host)
             plan, changed = self._plan(host, node, target, wishes, given["lock"], given["keep_lock"])
         except (InputError, OSError) as error:
-            return {"failed": True, "msg": str(error)}
+            return {"failed": True, "msg": without_secrets(str(error))}
 
-        for note in tuning["notes"] + (plan.notes if given["require_stack"] else []):
+        for note in plan.notes if given["require_stack"] else []:
             Display().warning(printable(f"{host}: {note}"))
         answer = {**tuning, **plan.to_json(), "notes": tuning["notes"] + plan.notes, "changed": changed}
-        answer.update(install=to_json(plan.install), lines=describe_plan(plan, tuning["settings"]).splitlines())
+        answer.update(install=_install(plan, host), lines=describe_plan(plan, tuning["settings"]).splitlines())
         answer.update(lock_key=list(key_of(target)))
         if given["require_stack"] and not plan.solution.stack:
             return {"failed": True, "msg": describe_refusal(plan)}
@@ -102,3 +112,12 @@ class ActionModule(ActionBase):
                 "give each group an ampnode_lock of its own"
             )
         return False
+
+
+def _install(plan: Plan, host: str) -> Any:
+    """Ansible prints a result, so its URLs are masked. ampnode_packages gets the real ones back."""
+    install, secrets = to_json(plan.install), Secrets(constants.DEFAULT_LOCAL_TMP, host)
+    for name, environment in install["environments"].items() if install else ():
+        environment["index_url"] = without_secrets(environment["index_url"])
+        install["work"][name]["wheels"] = secrets.hide(install["work"][name]["wheels"])
+    return install

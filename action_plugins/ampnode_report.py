@@ -1,13 +1,15 @@
 """Writes the fleet's reports on the controller."""
 
 import contextlib
+import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Callable, Optional
 
 from ansible import constants
 from ansible.errors import AnsibleActionFail, AnsibleError
 from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
 
 LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
 exec(LOADER.read_text(), {"__file__": str(LOADER)})
@@ -15,9 +17,15 @@ exec(LOADER.read_text(), {"__file__": str(LOADER)})
 from ampnode.errors import InputError
 from ampnode.gate.options import Options
 from ampnode.report.inventory import CONNECTION
-from ampnode.report.run_id import run_id
-from ampnode.report.store import report_run
+from ampnode.report.run_id import run_id, show_life
+from ampnode.report.store import ClaimedError, report_run
 from ampnode.report.summary import summary_json, summary_text
+from ampnode.report.survey import Survey
+from ampnode.spelling import spelling_beside
+
+PATIENCE = 600  # seconds
+SPELLING = spelling_beside(__file__)
+show_life(constants.DEFAULT_LOCAL_TMP)  # ansible-playbook's own process imports this, before it forks for the task
 
 
 class ActionModule(ActionBase):
@@ -34,12 +42,24 @@ class ActionModule(ActionBase):
             }
         )
         folder, run = Path(given["report_dir"]).absolute(), run_id(constants.DEFAULT_LOCAL_TMP)
-        hostvars = (task_vars or {}).get("hostvars", {})
-        connections = {host: _connection(hostvars[host]) for host in given["hosts"] if host in hostvars}
+        variables = task_vars or {}
+        hostvars = variables.get("hostvars", {})
+        listed = [host for host in given["hosts"] if host in hostvars]
+        connections = {host: _connection(hostvars[host]) for host in listed}
+        arguments = given["hosts"], given["level"], set(given["failed_hosts"]), connections
         try:
-            fleet = report_run(folder, run, given["hosts"], given["level"], set(given["failed_hosts"]), connections)
+            fleet = _in_turn(folder, lambda: report_run(folder, run, *arguments, constants.DEFAULT_LOCAL_TMP))
         except (InputError, OSError) as error:
             raise AnsibleActionFail(f"cannot write the reports: {error}") from error
+        # Only now, so that a refusal leaves no go of an earlier run. This task runs once, for all hosts.
+        passed = {result.host for result in fleet.results if result.go}  # and so were looked at before their gate
+        here = variables.get("inventory_hostname")
+        for host in [here, *(host for host in listed if host not in passed and host != here)]:
+            try:
+                own = {} if host == here else hostvars.raw_get(host)
+                SPELLING.check({**variables, **own}, Display().warning)
+            except InputError as error:
+                return {"failed": True, "msg": f"{host}: {error}"}
         return {
             "changed": False,
             "summary": summary_json(fleet),
@@ -47,6 +67,20 @@ class ActionModule(ActionBase):
             "path": str(folder / "index.html"),
             "inventory": str(folder / "ready.yml"),
         }
+
+
+def _in_turn(folder: Path, report: Callable[[], Survey]) -> Survey:
+    deadline, has_said = time.monotonic() + PATIENCE, False
+    while True:
+        try:
+            return report()
+        except ClaimedError as error:
+            if time.monotonic() > deadline:
+                raise InputError(f"{error} into {folder}. Let it end, or name another gate_report_dir") from None
+            if not has_said:  # Ansible would hold a warning back until the task has ended
+                Display().display(f"Waiting up to {PATIENCE // 60} minutes: {error} into {folder}")
+            has_said = True
+            time.sleep(1)
 
 
 def _connection(variables: Mapping[str, Any]) -> dict[str, object]:

@@ -35,6 +35,9 @@ options:
     description: The node's entry in it, from M(ampnode.gpu.ampnode_plan).
     type: list
     elements: str
+  secrets:
+    description: Filled in on the controller, which masks the passwords and tokens in the other options.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -58,14 +61,17 @@ releases:
 """
 
 import os
+from http.client import HTTPException
+from urllib.parse import unquote, urlsplit
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.urls import open_url
 
 from ..module_utils.ampnode.errors import InputError, InstallError
-from ..module_utils.ampnode.install.repositories import Access, Listing, check_listing, without_secrets
+from ..module_utils.ampnode.install.repositories import Access, Listing, check_listing
 from ..module_utils.ampnode.install.request import Request
 from ..module_utils.ampnode.install.transaction import Outcome, install
+from ..module_utils.ampnode.masking import revealed, take_secrets, without_secrets
 from ..module_utils.ampnode.records import from_json
 
 MOST_BYTES = 2**25  # of a key or an index page
@@ -82,26 +88,36 @@ def main() -> None:
             "wheels": {"type": "list", "elements": "dict", "default": []},
             "access": {"type": "dict", "options": kinds, "apply_defaults": True},
             "after_drain": {"type": "bool", "default": False},
+            "secrets": {"type": "str", "no_log": True},
         },
         supports_check_mode=True,
     )
     os.umask(0o022)  # package scripts inherit it
+    real = take_secrets(module.params)
     try:
-        access = Access(**module.params["access"])
+        access = Access(**revealed(module.params["access"], real))
         os.environ.update(access.environment)
 
         def fetch(url: str) -> bytes:
-            return bytes(open_url(url, ca_path=access.ca_file or None, timeout=30).read(MOST_BYTES))
+            parts, login = urlsplit(url), {}
+            if parts.username:  # open_url would leave them percent-encoded, unlike pip, apt and dnf
+                login = {"url_username": unquote(parts.username), "url_password": unquote(parts.password or "")}
+                url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+            try:
+                reply = open_url(url, ca_path=access.ca_file or None, timeout=30, force_basic_auth=bool(login), **login)
+                return bytes(reply.read(MOST_BYTES))
+            except HTTPException as error:  # its text may be any part of the URL
+                raise ValueError(type(error).__name__) from None
 
-        for listing in module.params["wheels"]:
+        for listing in revealed(module.params["wheels"], real):
             check_listing(from_json(Listing, listing), fetch)
         requests = [from_json(Request, each) for each in module.params["requests"]]
         after_drain = module.check_mode and module.params["after_drain"]
         outcome = install(requests, access, fetch, module.check_mode, after_drain) if requests else Outcome()
     except (InstallError, InputError, OSError) as error:
-        module.fail_json(msg=without_secrets(str(error)))
+        module.fail_json(msg=without_secrets(str(error), real.values()))
     for warning in outcome.warnings:
-        module.warn(without_secrets(warning))
+        module.warn(without_secrets(warning, real.values()))
     diff = {"prepared": "\n".join(outcome.changes)}
     module.exit_json(changed=outcome.changed, changes=outcome.changes, releases=outcome.releases, diff=diff)
 

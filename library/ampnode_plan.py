@@ -7,6 +7,7 @@ description:
   - Chooses a driver, CUDA, cuDNN, NCCL and framework builds that fit a node and the user's pins, and the settings that
     the tuning roles write and the gate expects.
   - It runs on the controller, and changes nothing but the lock. It fails on a wish that cannot be read or met.
+  - It reports mistyped variables of the roles.
 author: The ampnode project
 options:
   node:
@@ -36,6 +37,10 @@ options:
     default: false
   require_stack:
     description: Fail where no stack fits, and make the notes on the stack warnings.
+    type: bool
+    default: false
+  only_settings:
+    description: Choose no stack, and return nothing about one.
     type: bool
     default: false
 """
@@ -77,7 +82,7 @@ lined_up:
   type: list
   elements: dict
 install:
-  description: What each install role has to do on this node, and what it will refuse.
+  description: What each install role has to do on this node, and what it will refuse. Its URLs have no secrets.
   returned: success
   type: dict
 lines:

@@ -9,6 +9,8 @@ description:
   - Records the run and its hosts in C(run.jsonl), by which C(ampnode report) knows that a result is missing.
   - A host with no such result gets the verdict C(error), in its own file too. Run first, it so withdraws the
     verdicts of earlier runs.
+  - It waits up to 10 minutes for another run that is judging one of the hosts into the same folder.
+  - It reports mistyped variables of the roles.
   - It contacts no host, and writes in check mode too.
 author: The ampnode project
 options:

@@ -3,19 +3,27 @@
 - name: Select the hosts
   # The task below runs on any host there is, and contacts none. Only a limit on an empty inventory leaves it none.
   hosts: >-
-    {{ undef(hint='the inventory has no host in ' ~ ampnode_hosts | default('gpu') ~ ', nor any other: check -i')
+    {{ undef(hint='the inventory has no host in ' ~ __pattern ~ ', nor any other: check -i. ' ~ __misread)
        if ansible_limit is defined and not groups['all'] else 'all:localhost' }}
   gather_facts: false
   tags: [always]
   vars:
-    __pattern: "{{ ampnode_hosts | default('gpu') }}"
+    __pattern: "{{ [ampnode_hosts | default('gpu')] | flatten | join(',') }}"
     __matching: "{{ query('ansible.builtin.inventory_hostnames', __pattern) }}"
+    # Ansible cannot parse these files, and its warning speaks of host ranges. YAML may start with a byte-order mark.
+    __places: "{{ ansible_inventory_sources | select('exists') | product(['', '/*']) | map('join') | list }}"
+    __misread: >-
+      {% for file in query('ansible.builtin.fileglob', *__places) %}
+      {%- set start = lookup('ansible.builtin.file', file)[:12] %}
+      {%- if '\x00' in start %}{{ file }} is UTF-16: save it as UTF-8. {% elif start.startswith('\ufeff[') %}
+      {{- file }} starts with a byte-order mark, which Ansible takes for a host: save it as UTF-8 without one. {% endif %}
+      {%- endfor %}
   tasks:
     - name: Refuse to run on no host  # noqa: run-once[task]
       ansible.builtin.assert:
         that: ansible_play_hosts_all | intersect(__matching) | length > 0
         fail_msg: >-
           {{ '--limit leaves no host of' if __matching else 'the inventory has no host in' }} {{ __pattern }}.
-          Check -i and --limit, or name another group with -e ampnode_hosts=GROUP.
+          {{ '' if __matching else __misread }}Check -i and --limit, or name another group with -e ampnode_hosts=GROUP.
         quiet: true
       run_once: true

@@ -1,14 +1,54 @@
+"""Files that several processes read and write, and that must outlast a crash."""
+
+import contextlib
+import fcntl
 import os
+import stat
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old file or the new one, never a part."""
+def write_atomically(path: Path, text: str, durable: bool = True) -> None:
+    """Readers see the old file or the new one, never a part; if `durable`, after a power cut too.
+
+    A file keeps its mode and, where that is allowed, its owner. A link is replaced: resolve it to write through it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
+    old = path.stat() if path.is_file() and not path.is_symlink() else None
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        draft.write_text(text, encoding="utf-8")
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+        with open(descriptor, "w", encoding="utf-8") as file:
+            if old:
+                with contextlib.suppress(OSError):  # only root can give a file away
+                    os.fchown(descriptor, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+                with contextlib.suppress(PermissionError):  # not every file system has modes
+                    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+            file.write(text)
+            file.flush()
+            if durable:
+                os.fsync(descriptor)
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+    if durable:
+        with contextlib.suppress(OSError), _opened(path.parent) as folder:  # nor can each sync a folder
+            os.fsync(folder)
+
+
+@contextlib.contextmanager
+def locked(folder: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Against this machine's other processes. A lock on a file would be lost when the file is replaced."""
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, how)
+        yield
+
+
+@contextlib.contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

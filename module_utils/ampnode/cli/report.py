@@ -45,9 +45,12 @@ def _report(arguments: argparse.Namespace) -> int:
 
 def _hosts(text: str) -> list[str]:
     try:
-        names = (Path(text[1:]).read_text() if text.startswith("@") else text).replace(",", " ").split()
+        text = Path(text[1:]).read_text("utf-8-sig") if text.startswith("@") else text
+    except UnicodeError:
+        raise argparse.ArgumentTypeError(f"{text[1:]} is not UTF-8 text") from None
     except (OSError, ValueError) as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+    names = re.sub(r"(?m)^\s*#.*", "", text).replace(",", " ").split()
     if not names:
         raise argparse.ArgumentTypeError("it names no host")
     return names

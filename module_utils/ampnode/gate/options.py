@@ -73,7 +73,9 @@ class Options:
         try:
             shlex.split(self.launcher)
         except ValueError as error:
-            raise InputError(f"the launcher {self.launcher!r} cannot be read: {error}") from None
+            raise InputError(f"the launcher cannot be read: {error}") from None  # it may hold a secret
+        if self.launcher.startswith(("['", '["')):  # what Ansible makes of a list
+            raise InputError("the launcher is a list: write it as one command line")
 
     @property
     def burn_in_seconds(self) -> float:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from ..errors import InstallError
+from ..masking import without_secrets as without_secrets
 from ..stack.catalog.systems import ARCHITECTURES, System
 
 NVIDIA_URL = "https://developer.download.nvidia.com/compute/cuda/repos"
@@ -77,10 +78,6 @@ def epel_repository(access: Access, system: System, architecture: str) -> Reposi
     key_url = access.epel_key_url or f"{base}/RPM-GPG-KEY-EPEL-{system.version}"
     url = f"{base}/{system.version}/Everything/{architecture}"
     return Repository("epel", url, key_url, access.epel_key_fingerprint or system.epel_key)
-
-
-def without_secrets(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", text)
 
 
 def check_listing(listing: Listing, fetch: Callable[[str], bytes]) -> None:

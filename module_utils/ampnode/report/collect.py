@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from ..checks.judge import cannot_tell
 from ..errors import InputError
+from ..files import locked
 from .digest import Digest, digest_result
 from .reading import UnusableError
 from .result import Result, new_result
@@ -34,6 +35,11 @@ def report_folder(folder: Path, hosts: Sequence[str] = (), max_age: Optional[flo
     """Only the last run counts or, with `max_age`, any result that is at most so many seconds old."""
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}")
+    with locked(folder):
+        return _report(folder, hosts, max_age)
+
+
+def _report(folder: Path, hosts: Sequence[str], max_age: Optional[float]) -> Survey:
     try:
         roll = read_roll(folder)
     except UnusableError as error:

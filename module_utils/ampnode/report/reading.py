@@ -1,6 +1,8 @@
 """A stored result is believed only if it is whole and agrees with itself."""
 
+import contextlib
 import json
+import re
 from pathlib import Path
 from typing import Any, Optional
 
@@ -8,6 +10,7 @@ from ..checks.model import TROUBLE, Finding
 from .loose import Table, number, table
 from .result import SCHEMA, Result
 
+MOST_BYTES = 2**25
 VERDICTS = ("pass", "warn", "fail", "error", "rehearsal")
 STATUSES = ("pass", "skip", *TROUBLE)
 KINDS: dict[str, Any] = {
@@ -19,6 +22,7 @@ KINDS: dict[str, Any] = {
     "measurements": dict,
 }
 FINDING = ("check", "subject", "status", "observed", "expected", "cause", "remedy")
+START = re.compile(rb'\{\s*"schema": 1,\s*"run": "(\w+)"')
 NEWER = ("blame", "command", "waiver")
 
 
@@ -30,11 +34,23 @@ def read_json(path: Path) -> Table:
     try:
         if not path.is_file():  # a pipe would block
             raise UnusableError("is not a plain file")
+        if path.stat().st_size > MOST_BYTES:
+            raise UnusableError(f"is larger than {MOST_BYTES >> 20} MiB")
         return table(json.loads(path.read_bytes()))
     except OSError as error:
         raise UnusableError(f"cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError):
         raise UnusableError("is cut short, or is not JSON") from None
+
+
+def named_run(path: Path) -> Optional[str]:
+    """From the first bytes of a result as the gate writes it. None says nothing."""
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb", buffering=0) as file:
+                match = START.match(file.read(128))
+            return match[1].decode() if match else None
+    return None
 
 
 def brief_result(stored: Table) -> Result:

@@ -1,12 +1,13 @@
 """One node's result: the format of `ampnode gate --json` and of reports/HOST.json."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any, Optional
 
 from ..checks.judge import Judgement
 from ..checks.model import CONFIGURATION, HARDWARE, UNKNOWN, Evidence, Finding
-from ..records import to_json
+from ..masking import in_all_text, secrets_in, without_secrets
+from ..records import from_json, to_json
 
 SCHEMA = 1
 
@@ -34,7 +35,7 @@ def new_result(
     run: str, host: str, level: str, judgement: Judgement, evidence: Optional[Evidence] = None, seconds: float = 0.0
 ) -> Result:
     node: Any = to_json(evidence.node) if evidence else None
-    return Result(
+    result = Result(
         schema=SCHEMA,
         run=run,
         host=host,
@@ -51,6 +52,15 @@ def new_result(
         together=to_json(evidence.together) if evidence and evidence.together else {},
         watched=to_json(evidence.watched) if evidence else {},
     )
+    launcher = evidence.options.launcher if evidence else ""
+    return _without_secrets_of(launcher, result) if secrets_in(launcher) else result
+
+
+def _without_secrets_of(launcher: str, result: Result) -> Result:
+    """A launcher that fails may repeat its arguments. That ends up in sentences; a lone word may be a status."""
+    masked = in_all_text(to_json(result), lambda text: without_secrets(text, [launcher]) if " " in text else text)
+    findings = from_json(list[Finding], masked["findings"])
+    return replace(result, findings=findings, measurements=masked["measurements"], together=masked["together"])
 
 
 def blame_of(judgement: Judgement) -> str:

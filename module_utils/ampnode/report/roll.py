@@ -15,12 +15,21 @@ ROLL = "run.jsonl"  # any .json could be a host's
 
 
 @dataclass(frozen=True)
+class Claim:
+    """The hosts whose files belong to a run for as long as it is alive."""
+
+    ansible_local_tmp: str
+    hosts: list[str]
+
+
+@dataclass(frozen=True)
 class Roll:
     run: str
     written: str
     hosts: list[str]
     earlier_runs: list[str]  # whose results lay here already: nodes' clocks cannot be trusted to tell
     connections: dict[str, dict[str, object]] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)  # by run
 
 
 def now() -> str:

@@ -1,25 +1,34 @@
 """The report folder: one result for each host, and the fleet's files made from them."""
 
 import contextlib
+import fcntl
 import json
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Optional, Union
 from urllib.parse import quote
 
 from ..checks.judge import cannot_tell
 from ..errors import InputError
-from ..files import write_atomically
+from ..files import locked, write_atomically
 from ..records import from_json, to_json
 from .digest import Digest, digest, digest_result
 from .fleet import FLEET_FILES, render
 from .inventory import Connections
-from .reading import UnusableError, read_json
+from .names import fold
+from .reading import UnusableError, named_run, read_json
 from .result import Result, new_result
-from .roll import Roll, now, read_roll, write_roll
+from .roll import Claim, Roll, now, read_roll, write_roll
+from .run_id import is_alive
+from .summary import summary_json
 from .survey import Survey, survey
 
 Found = dict[str, Union[Digest, str]]  # by file name: its content, or what is wrong with it
+
+
+class ClaimedError(InputError):
+    pass
 
 
 def file_name(host: str) -> str:
@@ -34,9 +43,15 @@ def result_path(folder: Path, host: str) -> Path:
 
 def save_result(folder: Path, result: Result) -> Path:
     path = result_path(folder, result.host)
-    withdraw_reports(folder)
-    write_atomically(path, json.dumps(to_json(result), indent=1) + "\n")
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder, fcntl.LOCK_SH):  # hosts save side by side, but never while reports are being made
+        withdraw_reports(folder)
+        write_atomically(path, _text(result))
     return path
+
+
+def _text(result: Result) -> str:
+    return json.dumps(to_json(result), indent=1) + "\n"
 
 
 def withdraw_reports(folder: Path) -> None:
@@ -53,14 +68,19 @@ def write_reports(folder: Path, fleet: Survey, connections: Connections) -> None
 
 
 def read_folder(folder: Path) -> Found:
-    found: Found = {}
-    for path in sorted(folder.glob("*.json")):
-        if path.name not in FLEET_FILES and not path.name.startswith("._"):  # macOS leaves those beside a copy
-            try:
-                found[path.name] = digest(read_json(path), path.name)
-            except UnusableError as error:
-                found[path.name] = str(error)
-    return found
+    return {path.name: _read(path) for path in _result_files(folder)}
+
+
+def _result_files(folder: Path) -> list[Path]:
+    # macOS leaves a ._ file beside a copy.
+    return sorted(path for path in folder.glob("*.json") if path.name not in FLEET_FILES and path.name[:2] != "._")
+
+
+def _read(path: Path) -> Union[Digest, str]:
+    try:
+        return digest(read_json(path), path.name)
+    except UnusableError as error:
+        return str(error)
 
 
 def report_run(
@@ -70,33 +90,74 @@ def report_run(
     level: str,
     failed: Collection[str] = (),
     connections: Optional[Connections] = None,
+    ansible_local_tmp: str = "",
 ) -> Survey:
     """Reports on `hosts`, and on all that earlier plays of this run had to judge.
 
     A host with no whole result from this run gets an `error`, in its own file too. So does one
-    that was a go and has `failed` a task since.
+    that was a go and has `failed` a task since. Nothing changes while another run has a claim on one of the hosts.
     """
-    before = None
-    with contextlib.suppress(UnusableError):
-        before = read_roll(folder)
-    if not before or before.run != run:
-        before = Roll(run, "", [], [])
-    withdraw_reports(folder)
-    found = [each for each in read_folder(folder).values() if isinstance(each, Digest)]
-    current = {d.result.host: d for d in found if d.result.run == run and d.file == file_name(d.result.host)}
-    called = sorted({*hosts, *before.hosts, *current})
-    reach = {**before.connections, **{host: dict(variables) for host, variables in (connections or {}).items()}}
-    write_roll(folder, Roll(run, now(), called, sorted({each.result.run for each in found} - {run}), reach))
-    for host in called:
-        if host not in current or (host in failed and current[host].result.go):
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        before = Roll("", "", [], [])
+        with contextlib.suppress(UnusableError):
+            before = read_roll(folder) or before
+        claims = _other_claims(before, run, hosts)
+        current, earlier_runs = _results_of(folder, run)
+        so_far = before.hosts if before.run == run else before.claims.get(run, Claim("", [])).hosts
+        called = sorted({*hosts, *so_far, *current})
+        kept = {*so_far, *(host for claim in claims.values() for host in claim.hosts)}
+        reach = {host: variables for host, variables in before.connections.items() if host in kept}
+        reach.update({host: dict(variables) for host, variables in (connections or {}).items()})
+        claims.update({run: Claim(ansible_local_tmp, called)} if ansible_local_tmp else {})
+        roll = Roll(run, now(), called, sorted(earlier_runs), reach, claims)
+        unjudged = [host for host in called if host not in current or (host in failed and current[host].result.go)]
+        if not (unjudged or any(each.result.go for each in current.values())) and before.run == run:
+            fleet = survey(run, [current[host] for host in called])
+            if _is_reported(folder, fleet):  # a playbook withdraws the verdicts, and then so does its role
+                return fleet
+        withdraw_reports(folder)
+        write_roll(folder, roll)
+        for host in unjudged:
             cause = "the host was unreachable, a task outside the gate failed, or the run was cut short"
             remedy = "read Ansible's output for this host, then run the playbook again"
             result = new_result(run, host, level, cannot_tell("the gate has not judged it", cause, [], remedy))
-            save_result(folder, result)
-            current[host] = digest_result(result)
-    fleet = survey(run, [current[host] for host in called])
-    write_reports(folder, fleet, reach)
+            # Should a crash bring an earlier run's result back, the roll already discounts it.
+            write_atomically(result_path(folder, host), _text(result), durable=host in current)
+            current[host] = replace(digest_result(result), file=file_name(host))
+        fleet = survey(run, [current[host] for host in called])
+        write_reports(folder, fleet, reach)
     return fleet
+
+
+def _is_reported(folder: Path, fleet: Survey) -> bool:
+    with contextlib.suppress(UnusableError):
+        return read_json(folder / "summary.json") == summary_json(fleet)
+    return False
+
+
+def _other_claims(roll: Roll, run: str, hosts: list[str]) -> dict[str, Claim]:
+    claims = {
+        other: claim for other, claim in roll.claims.items() if other != run and is_alive(claim.ansible_local_tmp)
+    }
+    if shared := set(hosts) & {host for claim in claims.values() for host in claim.hosts}:
+        raise ClaimedError(f"another run is judging {fold(shared)}")
+    return claims
+
+
+def _results_of(folder: Path, run: str) -> tuple[dict[str, Digest], set[str]]:
+    """This run's by host, and which other runs have any. Theirs are hardly read: at first they are all there is."""
+    current, runs = {}, set()
+    for path in _result_files(folder):
+        named = named_run(path)
+        found = _read(path) if named in (run, None) else ""
+        if isinstance(found, Digest):
+            named = found.result.run
+            if named == run and path.name == file_name(found.result.host):
+                current[found.result.host] = found
+        if named:
+            runs.add(named)
+    return current, runs - {run}
 
 
 def save_fleet(folder: Path, run: str, hosts: list[str], level: str, failed: Collection[str] = ()) -> list[Result]:

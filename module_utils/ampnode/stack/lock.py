@@ -1,15 +1,14 @@
 """The lock: the versions that later runs and new nodes keep. One stack for each OS, architecture and GPU family."""
 
 import contextlib
-import fcntl
 import json
-import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..files import write_atomically
+from ..files import locked, write_atomically
 from ..records import from_json, to_json
 from .candidates import GO_AHEAD, is_newer_than_catalog
 from .catalog.frameworks import FRAMEWORKS
@@ -44,21 +43,23 @@ class Lock:
 
 @contextlib.contextmanager
 def alone_with(path: Path) -> Iterator[None]:
-    """Hosts are planned side by side. The folder is what is locked, because the file gets replaced."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    """Hosts are planned side by side, and so may runs be, each through a link of its own to one lock."""
+    folder = path.resolve().parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
         yield
-    finally:
-        os.close(folder)
 
 
 def read_lock(path: Path) -> Lock:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is larger than {MOST_BYTES} bytes")
-        content = json.loads(path.read_bytes())
+        saved = path.read_bytes()
+        if re.search(rb"(?m)^<{7} ", saved):
+            raise ValueError("it has an unresolved merge conflict")
+        content = json.loads(saved)
+        if not isinstance(content, dict):
+            raise ValueError("it is not a JSON object")
         if content["schema"] != SCHEMA:
             raise ValueError(f"its schema is {content['schema']!r}, and this ampnode reads {SCHEMA}")
         stacks = [from_json(Entry, entry) for entry in content["stacks"]]
@@ -66,7 +67,9 @@ def read_lock(path: Path) -> Lock:
     except FileNotFoundError:
         return Lock()
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        cause = {KeyError: "it lacks {}", json.JSONDecodeError: "it is not JSON ({})"}.get(type(error), "{}").format(
+            error
+        )
         raise InputError(f"the lock {path} cannot be read: {cause}. Restore it, or remove it to plan afresh") from None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Optional
 
 from ..errors import InputError
-from ..variables import read_switch
+from ..variables import read_list, read_switch
 from .catalog.drivers import BRANCHES
 from .catalog.frameworks import FRAMEWORKS
 from .catalog.libraries import CUDNN, NCCL, TOOLKITS
@@ -87,15 +87,18 @@ def read_stack_wishes(given: Mapping[str, Any]) -> StackWishes:
             elif name in TITLES and name not in KNOWN:
                 _add(pins, _read_choice(name, value))
             elif part in FRAMEWORKS and what in ("python", "index_url"):
+                if value == 3.1:
+                    raise InputError("YAML and INI read 3.10 as 3.1. Write python3.10")
                 read[f"{what}s"][part] = str(value).strip()
             elif isinstance(plain.get(name), str):
-                read[name] = ", ".join(map(str, value)) if isinstance(value, list) else str(value).strip()
+                read[name] = ", ".join(map(str, read_list(value))) if name == "gpus" else str(value).strip()
             elif isinstance(plain.get(name, ""), (bool, type(None))):
                 read[name] = _read_switch(value, may_be_auto=plain[name] is None)
             else:
                 raise InputError("there is no such wish")
         except InputError as error:
-            raise InputError(f"ampnode_{name}: {error}") from None
+            names = f"{name} or ampnode_python" if what == "python" else f"ampnode_{name}"
+            raise InputError(f"{names}: {error}") from None
     # One of PyTorch's own indexes, or a mirror of it, has a single build.
     build = read["index_urls"].get("pytorch", "").rstrip("/").rpartition("/")[2]
     _add(pins, {"pytorch_build": build} if _BUILD.fullmatch(build) else {})
@@ -111,13 +114,12 @@ def _add(pins: Pins, more: Pins) -> None:
 
 def _read_version(part: str, value: Any) -> Pins:
     text = str(value).strip().lower()
-    if isinstance(value, float) and any(within(known, f"{text}0") for known in KNOWN[part] if text[-2:] != ".0"):
-        raise InputError(
-            f'YAML reads an unquoted {text}0 as {text}, so {text} could mean either. Write "{text}0" or "{text}"'
-        )
+    is_cut = part == "driver" and text[-2:-1] == "."  # a release's second number has at least two digits
+    if isinstance(value, float) and text[-2:] != ".0" and (is_cut or any(within(v, f"{text}0") for v in KNOWN[part])):
+        raise InputError(_shortened(text))
     if text in ("latest", "auto"):
         return {}
-    if part in SYSTEM_LAYER and text in (NONE, "false"):
+    if part in SYSTEM_LAYER and text in (NONE, "false", "no", "off"):
         return {part: NONE}
     if part == "cuda":
         text = re.sub(r"^cu([0-9]{2})([0-9])$", r"\1.\2", text)
@@ -128,6 +130,14 @@ def _read_version(part: str, value: Any) -> Pins:
     version = re.sub(r"[_-]", ".", typed[1])
     # A toolkit's packages are named by its first two numbers, and always bring its last update.
     return {part: series(version) if part == "cuda" else version, **({"pytorch_build": typed[2]} if typed[2] else {})}
+
+
+def _shortened(text: str) -> str:
+    """On a host's line in an INI inventory, quotes are taken off before the number is read."""
+    return (
+        f'YAML reads an unquoted {text}0 as {text}, so {text} could mean either. Write "{text}0" or "{text}". '
+        f"In an INI inventory, where quotes may not help, write v{text}0 or v{text}"
+    )
 
 
 def _read_choice(name: str, value: Any) -> Pins:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, Callable
 
 from ..errors import InputError
-from ..variables import read_variables
+from ..variables import read_list, read_variables
 
 BY_ID = "/dev/disk/by-id/"
 FILESYSTEMS = ("ext4", "xfs")
@@ -55,15 +55,9 @@ def _line(value: Any, what: str) -> str:
     return value.strip()
 
 
-def _items(value: Any) -> list[Any]:
-    if isinstance(value, str):
-        return [item for item in value.split(",") if item.strip()]
-    return list(value) if isinstance(value, (list, tuple)) else [value]
-
-
 def _drives(value: Any) -> list[str]:
     names: list[str] = []
-    for item in _items(value):
+    for item in read_list(value):
         if isinstance(item, (int, float)) and not isinstance(item, bool):
             raise InputError(f"put the serial in quotes: YAML read it as the number {item}, and may have changed it")
         name = _line(item, "a drive's serial or by-id name").removeprefix(BY_ID)
@@ -93,7 +87,7 @@ def _filesystem(value: Any) -> str:
 
 
 def _options(value: Any) -> str:
-    options = [_line(item, "an option") for item in _items(value or "")]
+    options = [_line(item, "an option") for item in read_list(value or "")]
     for option in ",".join(options).split(","):
         key = option.partition("=")[0]
         if key in SECRET_OPTIONS:
@@ -122,5 +116,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "raid_mount": _path,
     "raid_filesystem": _filesystem,
     "raid_wipe": _drives,
-    "shared_mounts": lambda value: [_shared_mount(item) for item in _items(value)],
+    "shared_mounts": lambda value: [_shared_mount(item) for item in read_list(value)],
 }

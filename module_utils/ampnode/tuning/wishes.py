@@ -7,12 +7,13 @@ from typing import Any, Optional
 
 from ..errors import InputError
 from ..node.model import UNLIMITED
-from ..variables import read_switch, read_variables
+from ..variables import read_list, read_switch, read_variables
 
 TRANSPARENT_MODES = ("auto", "always", "madvise", "never")
 GOVERNORS = ("keep", "performance", "schedutil", "ondemand", "conservative", "powersave")
 SYSCTL_KEY = re.compile(r"[a-z]\w*(\.[\w:-]+(/[\w:-]+)*)+", re.ASCII)
 NCCL_KEY = re.compile(r"[A-Z][A-Z0-9_]*")
+AS_TEXT = """That is text: give the whole of -e as JSON, and in an INI inventory write name="{'a': 1, 'b': None}\""""
 KIB = {"K": 1, "M": 2**10, "G": 2**20, "T": 2**30}
 
 
@@ -70,7 +71,7 @@ def _memlock(value: Any) -> int:
 def _size_kib(value: Any) -> int:
     if str(value).strip() == "0":
         return 0
-    size = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([KMGT])(?:I?B)?", str(value).strip().upper())
+    size = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *([KMGT])(?:I?B)?", str(value).strip().upper())
     if not size:
         raise InputError(f"{value!r} is not a size with a unit, such as 2M or 16GiB")
     return int(float(size[1]) * KIB[size[2]])
@@ -85,8 +86,7 @@ def _one_of(value: Any, choices: tuple[str, ...]) -> str:
 
 def _ports(value: Any) -> list[str]:
     """Also as NCCL_IB_HCA has them, after an "="."""
-    text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
-    names = text.strip().lstrip("=").replace(",", " ").split()
+    names = ",".join(map(str, read_list(value))).strip().lstrip("=").replace(",", " ").split()
     for name in names:
         if not re.fullmatch(r"[\w.-]+(:[0-9]+)?", name, re.ASCII):
             raise InputError(f"{name!r} is not a device, port or interface such as mlx5_0, mlx5_0:1 or ib0")
@@ -107,7 +107,8 @@ def _interface(value: Any) -> str:
 
 def _table(value: Any, key_form: re.Pattern[str], example: str) -> dict[str, Optional[str]]:
     if not isinstance(value, Mapping):
-        raise InputError(f"expected a mapping such as {example}, found {value!r}")
+        hint = f". {AS_TEXT}" if isinstance(value, str) else ""
+        raise InputError(f"expected a mapping such as {example}, found {value!r}{hint}")
     table: dict[str, Optional[str]] = {}
     for key, item in value.items():
         if not key_form.fullmatch(str(key)):

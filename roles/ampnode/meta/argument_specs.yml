@@ -163,8 +163,8 @@ argument_specs:
         type: str
         default: ""
       ampnode_no_proxy:
-        description: Hosts to reach without it, separated by commas.
-        type: str
+        description: Hosts to reach without it, as a list or separated by commas.
+        type: raw
         default: ""
       ampnode_ca_file:
         description: The path, on the node, of a PEM bundle that these trust in place of the system's.

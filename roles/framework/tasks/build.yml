@@ -27,7 +27,7 @@
           {% for name, value in __framework_pip_settings.items() if value %}
           export {{ name }}={{ value | quote }}
           {% endfor %}
-      no_log: "{{ '@' in __framework_plan.index_url ~ ampnode_proxy }}"
+      no_log: "{{ __framework_has_secrets }}"
       changed_when: true
 
     - name: Load it once before anyone relies on it
@@ -45,4 +45,5 @@
       ansible.builtin.fail:
         msg: >-
           {{ __framework_plan.requirements[0] }} could not be installed, and the current environment is as it was:
-          {{ (ansible_failed_result.stderr_lines | default([]) or [ansible_failed_result.msg])[-3:] | join(' ') }}
+          {{ (ansible_failed_result.stderr_lines | default([]) or [ansible_failed_result.msg])[-3:] | join(' ')
+             | regex_replace('(?<=://)[^ ]*@|[?][^ ]+', '') }}

@@ -1,0 +1,79 @@
+"""Keeps passwords and tokens out of what Ansible prints, logs and registers.
+
+Arguments and results hold masked text. The real text goes to a module in one `no_log` argument, `secrets`. Marking the
+passwords themselves `no_log` would make Ansible blot a short one out of versions and verdicts too.
+"""
+
+import hashlib
+import json
+import re
+import urllib.parse
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Callable, Optional
+
+from .files import write_atomically
+
+MASK = "****"
+SHORTEST = 4  # of a secret that is looked for apart from its URL or its name
+_NAME = r"(?:token|secret|passw(?:or)?d|\bpass|[_-]pass|cred(?:ential)?s?|auth|[_-]key|apikey)"
+_VALUE = r"""("[^"]*"|'[^']*'|[^\s"']+)"""
+# Up to the last @, since people paste passwords without percent-encoding them. An image's digest is no host.
+_LOGIN = re.compile(r"(?<=://)([^\s/]*|[^\s/:@]+:(?![0-9]+/)\S*)@(?!sha256:)")
+_QUERY = re.compile(r"""(://[^\s?"']*\?)([^\s"']*[^\s"':.,])""")
+_SETTING = re.compile(rf"({_NAME}=|--[\w-]*?{_NAME} +(?!-)){_VALUE}", re.IGNORECASE)
+
+
+def without_secrets(text: str, sources: Iterable[str] = ()) -> str:
+    """A tool may repeat a secret bare, so those of the `sources` are also looked for anywhere."""
+    text = _SETTING.sub(rf"\1{MASK}", _QUERY.sub(rf"\1{MASK}", _LOGIN.sub("", text)))
+    for secret in sorted({secret for source in sources for secret in secrets_in(source)}, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text
+
+
+def secrets_in(text: str) -> set[str]:
+    found = [login.partition(":")[2] or login for login in _LOGIN.findall(text)]
+    found += [pair.partition("=")[2] or pair for _, query in _QUERY.findall(text) for pair in query.split("&")]
+    found += [value.strip("\"'") for _, value in _SETTING.findall(text)]
+    return {form for each in found for form in (each, urllib.parse.unquote(each)) if len(form) >= SHORTEST} - {MASK}
+
+
+def in_all_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: in_all_text(item, change) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [in_all_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+class Secrets:
+    """A host's real texts by their masked ones. From task to task they wait in Ansible's private folder for the run."""
+
+    def __init__(self, ansible_local_tmp: str, host: str) -> None:
+        self.path = Path(ansible_local_tmp, f"ampnode-secrets-{hashlib.sha256(ascii(host).encode()).hexdigest()}")
+        self.real: dict[str, str] = json.loads(self.path.read_bytes()) if self.path.exists() else {}
+
+    def hide(self, value: Any) -> Any:
+        return in_all_text(value, self._hide)
+
+    def _hide(self, text: str) -> str:
+        masked = without_secrets(text)
+        if masked != text and self.real.get(masked) != text:
+            self.real[masked] = str(text)
+            write_atomically(self.path, json.dumps(self.real), durable=False)
+        return masked
+
+    @property
+    def argument(self) -> dict[str, str]:
+        return {"secrets": json.dumps(self.real)} if self.real else {}
+
+
+def take_secrets(parameters: dict[str, Any]) -> dict[str, str]:
+    """Out of a module's parameters, which it returns as its `invocation`."""
+    packed: Optional[str] = parameters.pop("secrets")
+    return dict(json.loads(packed or "{}"))
+
+
+def revealed(value: Any, real: Mapping[str, str]) -> Any:
+    return in_all_text(value, lambda text: real.get(text, text))
