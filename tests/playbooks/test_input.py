@@ -82,7 +82,7 @@ def test_a_slip_is_refused_before_any_change(tmp_path, book):
     prefix, slip = tmp_path / "prefix", {"ampnode_open_fils": 70000}
     hosts = group(a=local(ampnode_prefix=str(prefix)))
     if book.startswith("role"):
-        run = Play(tmp_path, hosts, playbook(tmp_path, "own.yml", roles=[{"role": book.split()[1], **slip}]))
+        run = Play(tmp_path, hosts, playbook(tmp_path, "own.yml", roles=[book.split()[1]], vars=slip))
     else:
         run = Play(tmp_path, hosts, f"playbooks/{book}.yml", "-e", json.dumps(slip))
     assert run.refused("Did you mean ampnode_open_files?")

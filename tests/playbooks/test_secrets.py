@@ -2,12 +2,10 @@
 
 import base64
 import json
-import os
-from pathlib import Path
 
 import pytest
 
-from rig.commands import BIN, Play, group
+from rig.commands import Play, group
 
 MARK = "s3cr3t"
 SECRETS = {
@@ -30,7 +28,6 @@ PLANTED = {
     "ampnode_pytorch_build": "cu126",
     "gate_level": "quick",
 }
-TOOLS = Path(os.environ.get("AMPNODE_ANSIBLE_BIN", BIN))  # of another ansible-core
 
 
 @pytest.mark.long
@@ -44,7 +41,7 @@ def test_no_secret_reaches_a_log_a_lock_or_a_report(server, tmp_path):
     def play(book, tags, **variables):
         hosts = group(**{host.name: {**planted, **variables}})
         arguments = f"playbooks/{book}.yml", "-vvv", "--diff", "--tags", tags
-        run = Play(tmp_path, hosts, *arguments, tools=TOOLS, ANSIBLE_LOG_PATH=str(tmp_path / "ansible.log"))
+        run = Play(tmp_path, hosts, *arguments, ANSIBLE_LOG_PATH=str(tmp_path / "ansible.log"))
         said.append(run.output)
         return run
 

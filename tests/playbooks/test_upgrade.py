@@ -97,12 +97,9 @@ def test_a_controller_killed_at_each_stage_leaves_no_ungated_node_in_service(fle
     canary.write({"rig/faults/620": "one_element_is_off_by_an_eighth"})
 
     def cut_dpkg_short():
+        canary.write({"rig/pause": ""})
         canary.run("until [ -e /rig/paused ]; do sleep 0.1; done; rm /rig/pause /rig/paused")
         canary.in_background("sleep 1; pkill -KILL -f 'python[3]|apt-ge[t]|dpk[g]|postins[t]|slee[p] 600'")
-
-    def pause_dpkg():
-        canary.write({"rig/pause": ""})
-        cut_dpkg_short()
 
     def pause():
         time.sleep(0.7)
@@ -110,7 +107,7 @@ def test_a_controller_killed_at_each_stage_leaves_no_ungated_node_in_service(fle
     stages = [
         ("draining", ["Wait for the node's jobs"], lambda: None),
         ("judging", ["Judge the node"], pause),
-        ("changing", ["Note what it has", "Choose a stack"], pause_dpkg),
+        ("changing", ["Note what it has", "nvidia_driver : Simulate the transaction"], cut_dpkg_short),
         ("changing", ["nvidia_driver : Reboot]"], pause),
         ("changing", ["Download and install"], pause),
         ("changing", ["Judge the node"], pause),
@@ -119,21 +116,15 @@ def test_a_controller_killed_at_each_stage_leaves_no_ungated_node_in_service(fle
         ("rolling_back", ["Judge the node"], pause),
     ]
     for stage, tasks, meanwhile in stages:
-        if meanwhile is pause_dpkg:
-            tasks = [*tasks, "nvidia_driver : Simulate the transaction"]
         kill_during(fleet.folder, fleet.inventory(**NEW), "playbooks/upgrade.yml", *tasks, meanwhile=meanwhile)
         assert (canary.stage, canary.in_service, canary.did("resume")) == (stage, False, []), tasks
-        assert not (fleet.folder / "reports/ready.yml").exists() or "killed" not in read_ready(fleet)
+        assert not any("killed" in ready.read_text() for ready in fleet.folder.glob("reports/ready.yml"))
 
     kill_during(fleet.folder, fleet.inventory(**NEW), "playbooks/upgrade.yml", "Discard the", meanwhile=lambda: None)
     assert (canary.stack(), canary.in_service, fleet.result(canary, "rolled-back").result["go"]) == (before, True, True)
     assert fleet.play("upgrade", **NEW).refused("the rollout stopped at killed-0")
     assert [(node.stack(), node.in_service, node.stage) for node in fleet.nodes] == [(before, True, "")] * 4
     assert ([node.did("drain|shutdown") for node in others], fleet.lock.read_text()) == ([[]] * 3, locked)
-
-
-def read_ready(fleet):
-    return (fleet.folder / "reports/ready.yml").read_text()
 
 
 def test_a_slower_node_goes_back_on_rocky_with_fabric_manager(fleet):

@@ -104,7 +104,7 @@ def entry(**changes):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{\n<<<<<<< HEAD\n"schema": 1', "line 2"),
+        ('{\n<<<<<<< HEAD\n"schema": 1', "an unresolved merge conflict"),
         ("", "line 1"),
         ('{"schema": 2}', "its schema is 2"),
         ('{"schema": 1}', "it lacks 'stacks'"),

@@ -67,9 +67,8 @@ def read_lock(path: Path) -> Lock:
     except FileNotFoundError:
         return Lock()
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
-        cause = {KeyError: "it lacks {}", json.JSONDecodeError: "it is not JSON ({})"}.get(type(error), "{}").format(
-            error
-        )
+        wording = {KeyError: "it lacks {}", json.JSONDecodeError: "it is not JSON ({})"}.get(type(error), "{}")
+        cause = wording.format(error)
         raise InputError(f"the lock {path} cannot be read: {cause}. Restore it, or remove it to plan afresh") from None
 
 

@@ -21,5 +21,6 @@
     node: "{{ __ampnode_inspection.ansible_facts.ampnode }}"
     prefix: "{{ ampnode_prefix }}"
     wishes: "{{ __ampnode_wishes }}"
+    only_settings: true
   register: __ampnode_plan
   when: __ampnode_inspection is not unreachable
