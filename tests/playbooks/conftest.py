@@ -27,8 +27,8 @@ def server(request):
 def provision(tmp_path):
     """By default the driver role alone."""
 
-    def run(*servers, book="provision.yml", tags="nvidia_driver", **variables):
+    def run(*servers, book="provision.yml", tags="nvidia_driver", arguments=(), **variables):
         inventory = group(**{each.name: {**each.variables(), **variables} for each in servers})
-        return Play(tmp_path, inventory, f"playbooks/{book}", *(["--tags", tags] if tags else []))
+        return Play(tmp_path, inventory, f"playbooks/{book}", *(["--tags", tags] if tags else []), *arguments)
 
     return run

@@ -68,6 +68,8 @@ def access():
     return {
         "ampnode_nvidia_url": f"file://{SHELVES}/nvidia",
         "ampnode_epel_url": f"file://{SHELVES}/epel",
+        "ampnode_containers_url": f"file://{SHELVES}/libnvidia-container",
+        "ampnode_containers_key_fingerprint": key,
         "ampnode_nvidia_key_fingerprint": key,
         "ampnode_epel_key_fingerprint": key,
         "ampnode_pytorch_builds_url": f"file://{SHELVES}/whl",

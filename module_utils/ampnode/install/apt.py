@@ -16,7 +16,7 @@ from . import apt_sources
 from .apt_sources import Entry
 from .manager import Change, Offer, Order, Unsolvable
 from .repack import repack
-from .repositories import NVIDIA_ENTRY, Access, Repository
+from .repositories import CONTAINERS_ENTRY, NVIDIA_ENTRY, Access, Repository
 
 ETC = Path("/etc/apt")
 COMPONENTS = {
@@ -81,6 +81,8 @@ class Apt:
         if status:
             raise InstallError(f"NVIDIA's repository cannot be read: {_errors(output)}")
         entries = list(apt_sources.read_entries(ETC))
+        if any(each.name == "containers" for each, _ in repositories):  # apt refuses one source with two keys
+            entries = [entry for entry in entries if not CONTAINERS_ENTRY.search(entry.text)]
         self._find_broken([entry for entry in entries if entry.is_nvidia])
         for known in Path("/var/lib/apt/lists").glob("*_*"):  # so that only what has changed is fetched
             if not (self.scratch / "lists" / known.name).exists() and not re.search(r"(x86%5f64|sbsa)_", known.name):
@@ -116,7 +118,7 @@ class Apt:
         names = [name for name in self._run("pkgnames", tool="apt-cache")[1].split() if re.search(pattern, name)]
         listing = self._run("madison", *names, tool="apt-cache")[1] if names else ""
         rows = re.findall(r"(?m)^ *(\S+) \| +(\S+) \| (.*) Packages$", listing)
-        return [Offer(n, v, "nvidia" if NVIDIA_ENTRY.search(where) else "distribution") for n, v, where in rows]
+        return [Offer(name, version, _source(where)) for name, version, where in rows]
 
     def _arguments(self, order: Order) -> list[str]:
         pins = [(offer, 1001) for offer in order.pinned] + [(offer, -1) for offer in order.hidden]
@@ -214,6 +216,12 @@ class Apt:
     def purge(self, names: Sequence[str]) -> None:
         if names:
             output_of(["dpkg", "--force-hold", "--purge", *_exact(names)], QUIET)
+
+
+def _source(where: str) -> str:
+    if CONTAINERS_ENTRY.search(where):
+        return "containers"
+    return "nvidia" if NVIDIA_ENTRY.search(where) else "distribution"
 
 
 def _exact(names: Sequence[str]) -> list[str]:

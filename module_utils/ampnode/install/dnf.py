@@ -18,6 +18,7 @@ from .repositories import NVIDIA_ENTRY, Access, Repository
 
 REPOSITORIES = Path("/etc/yum.repos.d")
 LOCKS = ("var/lib/dnf/rpmdb_lock.pid", "var/cache/dnf/metadata_lock.pid", "var/cache/dnf/download_lock.pid")
+SOURCES = {"ampnode-nvidia": "nvidia", "ampnode-containers": "containers"}
 SECTION = re.compile(r"(?m)^(Installing|Upgrading|Downgrading|Reinstalling|Removing)[^:\n]*:\n((?: .*\n)+)")
 ROW = re.compile(r"replacing\s+(\S+)\.\w+\s+(\S+)|(\S+)\s+\S+\s+(\S+)\s+\S+\s+[\d.]+ *[kMG]?(?!\S)")
 
@@ -72,7 +73,9 @@ class Dnf:
             limit = ["includepkgs=dkms"] if repository.name == "epel" else ["module_hotfixes=1"]
             limit += ["excludepkgs=" + " ".join(f"{o.name}-{o.version}" for o in hidden if o.source == "nvidia")]
             lines = [f"[ampnode-{repository.name}]", f"name={repository.name}", f"baseurl={repository.url}"]
-            lines += ["gpgcheck=1", f"gpgkey=file://{key}", "skip_if_unavailable=0", *limit]
+            # As NVIDIA defines the toolkit's: the metadata is signed, and holds each package's checksum.
+            lines += ["repo_gpgcheck=1", "gpgcheck=0"] if repository.name == "containers" else ["gpgcheck=1"]
+            lines += [f"gpgkey=file://{key}", "skip_if_unavailable=0", *limit]
             (self.scratch / f"repos/{repository.name}.repo").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
     def refresh(self, repositories: Sequence[tuple[Repository, Path]]) -> None:
@@ -86,7 +89,7 @@ class Dnf:
         self.warnings += re.findall(r"(?m)^Ignoring repositories: .*", output)
         rows = re.findall(r"(?m)^offer (\S+) (\S+) (\S+) (\d+) (\d+)$", output)
         self.known = [
-            (Offer(name, version, "nvidia" if where == "ampnode-nvidia" else "distribution"), int(download), int(size))
+            (Offer(name, version, SOURCES.get(where, "distribution")), int(download), int(size))
             for name, version, where, download, size in rows
         ]
 

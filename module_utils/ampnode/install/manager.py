@@ -17,7 +17,7 @@ class Unsolvable(Exception):
 class Offer:
     name: str
     version: str
-    source: str  # nvidia or distribution
+    source: str  # nvidia, containers or distribution
 
 
 @dataclass(frozen=True)

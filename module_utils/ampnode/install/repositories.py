@@ -15,6 +15,9 @@ from ..stack.catalog.systems import ARCHITECTURES, System
 
 NVIDIA_URL = "https://developer.download.nvidia.com/compute/cuda/repos"
 EPEL_URL = "https://dl.fedoraproject.org/pub/epel"
+CONTAINERS_URL = "https://nvidia.github.io/libnvidia-container"
+CONTAINERS_KEY = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
+CONTAINERS_ENTRY = re.compile(r"/stable/deb/(?:amd64|arm64|\$\(ARCH\))/?(?!\S)")
 # An entry for one of NVIDIA's CUDA repositories, or for a mirror of one.
 NVIDIA_ENTRY = re.compile(
     r"/(?:ubuntu\d{4}|debian\d+|rhel\d+)/(?:x86_64|sbsa|\$basearch)/?(?!\S)|nvidia\.c\w+/compute/"
@@ -36,6 +39,9 @@ class Access:
     no_proxy: str = ""
     ca_file: str = ""
     package_lock_timeout: int = 600
+    containers_url: str = CONTAINERS_URL
+    containers_key_url: str = ""
+    containers_key_fingerprint: str = ""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -71,6 +77,15 @@ def nvidia_repository(access: Access, system: System, architecture: str) -> Repo
     url = f"{access.nvidia_url.rstrip('/')}/{system.repository}/{ARCHITECTURES[architecture]}"
     key_url = access.nvidia_key_url or f"{url}/{system.key_file}"
     return Repository("nvidia", url, key_url, access.nvidia_key_fingerprint or system.key)
+
+
+def containers_repository(access: Access, system: System, architecture: str) -> Repository:
+    """The container toolkit's own, which serves every distribution. Not every CUDA repository has the toolkit."""
+    base = access.containers_url.rstrip("/")
+    for_apt = {"x86_64": "amd64", "aarch64": "arm64"}.get(architecture, architecture)
+    url = f"{base}/stable/rpm/{architecture}" if system.family == "rhel" else f"{base}/stable/deb/{for_apt}"
+    key_url = access.containers_key_url or f"{base}/gpgkey"
+    return Repository("containers", url, key_url, access.containers_key_fingerprint or CONTAINERS_KEY)
 
 
 def epel_repository(access: Access, system: System, architecture: str) -> Repository:

@@ -95,7 +95,8 @@ class _Resolver:
         if not whole:
             lists = [sorted({release_of(version) for version in versions}, key=number)[-8:] for versions in offered]
             has = "; ".join(f"{name}: {', '.join(found) or 'none'}" for name, found in zip(request.matched, lists))
-            where = "NVIDIA's repository has" if request.source == "nvidia" else "the distribution's repositories have"
+            is_own = request.source == "distribution"
+            where = "the distribution's repositories have" if is_own else "NVIDIA's repository has"
             raise InstallError(f"{where} no {request.title}. On offer are {has}. {request.remedy}")
 
         def rank(key: tuple[str, str]) -> tuple[object, ...]:

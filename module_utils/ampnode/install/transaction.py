@@ -25,7 +25,7 @@ from . import dkms
 from .apt import Apt
 from .dnf import Dnf
 from .manager import Change, Manager
-from .repositories import Access, epel_repository, fetch_key, nvidia_repository
+from .repositories import Access, containers_repository, epel_repository, fetch_key, nvidia_repository
 from .request import DRIVER, FABRIC_MANAGER, STORAGE, Request, belongs_to_driver, missing, to_hold
 from .resolve import Resolution, resolve
 
@@ -105,6 +105,9 @@ def _refresh(
     if any(request.source == "nvidia" or "nvlsm" in request.others for request in requests):
         nvidia = nvidia_repository(access, system, architecture)
         repositories.append((nvidia, fetch_key(nvidia, fetch, scratch)))
+    if any(request.source == "containers" for request in requests):
+        containers = containers_repository(access, system, architecture)
+        repositories.append((containers, fetch_key(containers, fetch, scratch)))
     manager.refresh(repositories)
     wants_dkms = system.epel_key and any("dkms" in request.others for request in requests)
     if wants_dkms and not manager.offers("^dkms$") and all(p.name != "dkms" for p in read_packages(Tree(), rpm=True)):

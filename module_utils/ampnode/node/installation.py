@@ -14,7 +14,7 @@ from ..stack.versions import python_command
 from .activity import read_activity
 from .kernels import read_kernels, read_loaded_module
 from .model import Installation, Interpreter, Node, Os, PciGpu
-from .own_files import BLOCKLIST
+from .own_files import BLOCKLIST, CDI_UNIT
 from .packages import dpkg_was_interrupted, read_packages, uses_rpm
 from .pci import count_nvswitches, has_nvlink_bridge
 from .secure_boot import enforces_signatures, read_certificates
@@ -78,6 +78,7 @@ def read_installation(
         # Reading a VPD is slow, and only these boards need it.
         nvlink_bridge=has_nvlink_bridge(tree) if any(gpu.device_id in bridged for gpu in gpus) else None,
         has_fabric_manager=tree.exists("usr/bin/nv-fabricmanager"),
+        writes_cdi=all(map(tree.exists, CDI_UNIT)),
         activity=read_activity(tree),
         interpreters={python: found for python, found in interpreters.items() if found},
         environments=sorted(f"{path.parent.name}/{path.name}" for path in home.glob("*/*")),

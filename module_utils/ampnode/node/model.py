@@ -374,6 +374,7 @@ class Installation:
     nvswitches: int = 0
     nvlink_bridge: Optional[bool] = None
     has_fabric_manager: bool = False
+    writes_cdi: bool = False  # the container_toolkit role's unit is enabled
     activity: Activity = field(default_factory=Activity)
     interpreters: dict[str, Interpreter] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)  # as framework/folder

@@ -51,6 +51,7 @@ def _unit(name: str) -> tuple[str, str]:
     return unit_file(name), unit_link(name)
 
 
+CDI_UNIT = _unit("cdi")
 TUNING_UNITS = ("shm", "governor", "acs")
 TUNING_FILES = {
     "limits": (LOGIN_LIMITS, SERVICE_LIMITS, USER_SERVICE_LIMITS, LOGIND, *_unit("shm")),

@@ -14,6 +14,7 @@ ampnode_kernel_modules: auto
 ampnode_source: auto
 ampnode_fabric_manager: auto
 ampnode_full_driver: false
+ampnode_containers: false
 ampnode_gpus: ""
 ampnode_os: ""
 ampnode_architecture: ""
@@ -35,6 +36,9 @@ ampnode_nvidia_key_fingerprint: ""
 ampnode_epel_url: https://dl.fedoraproject.org/pub/epel
 ampnode_epel_key_url: ""
 ampnode_epel_key_fingerprint: ""
+ampnode_containers_url: https://nvidia.github.io/libnvidia-container
+ampnode_containers_key_url: ""
+ampnode_containers_key_fingerprint: ""
 ampnode_pytorch_builds_url: https://download.pytorch.org/whl
 ampnode_proxy: ""
 ampnode_no_proxy: ""

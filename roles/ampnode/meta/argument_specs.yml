@@ -68,6 +68,10 @@ argument_specs:
         description: Install the graphics parts too. A GPU that drives a display always gets them.
         type: bool
         default: false
+      ampnode_containers:
+        description: Install NVIDIA's container toolkit too, with the `container_toolkit` role.
+        type: bool
+        default: false
       ampnode_gpus:
         description: The GPUs to plan for where the node shows none, such as `8 x H100 SXM5`.
         type: raw
@@ -151,6 +155,18 @@ argument_specs:
         default: ""
       ampnode_epel_key_fingerprint:
         description: The key that it must be. By default EPEL's for this OS.
+        type: str
+        default: ""
+      ampnode_containers_url:
+        description: The container toolkit's repository, or a mirror of it.
+        type: str
+        default: https://nvidia.github.io/libnvidia-container
+      ampnode_containers_key_url:
+        description: Its key. By default the one that lies in the repository.
+        type: str
+        default: ""
+      ampnode_containers_key_fingerprint:
+        description: The key that it must be. By default NVIDIA's.
         type: str
         default: ""
       ampnode_pytorch_builds_url:

@@ -7,6 +7,9 @@ dependencies:
     tags: [preflight]
   - role: nvidia_driver
     tags: [nvidia_driver]
+  - role: container_toolkit
+    tags: [container_toolkit]
+    when: ampnode_containers | bool
   - role: cuda
     tags: [cuda]
   - role: cudnn

@@ -39,3 +39,10 @@
           See journalctl -u nvidia-fabricmanager.
         quiet: true
       when: __nvidia_driver_wanted.fabric_manager | bool
+
+# At a boot that has happened already, or is under way. Without one, the driver has only now come up.
+- name: Describe this driver to the container engines
+  ansible.builtin.systemd_service:
+    name: ampnode-cdi
+    state: started
+  when: __nvidia_driver_plan.systemd and __nvidia_driver_inspection.ansible_facts.ampnode.installation.writes_cdi

@@ -11,6 +11,16 @@
     __interconnect_dry_run: true
   when: "'provision' in __preflight_roles and 'interconnect' not in ansible_skip_tags"
 
+- name: Ask it about the container toolkit
+  ansible.builtin.include_role:
+    name: container_toolkit
+    tasks_from: packages
+    apply:
+      tags: [preflight]
+  vars:
+    __container_toolkit_dry_run: true
+  when: ampnode_containers | bool and ampnode_prefix == '' and 'container_toolkit' not in ansible_skip_tags
+
 - name: Check the drives and the mount points
   ansible.builtin.include_role:
     name: storage

@@ -124,6 +124,15 @@ def _libraries(rpm):
     yield Package("libnvidia-container1", "1.18.0-1")
 
 
+def _container_toolkit(release):
+    version = f"{release}-1"
+    yield Package("libnvidia-container1", version)
+    yield Package("libnvidia-container-tools", version, f"libnvidia-container1 (>= {version})")
+    yield Package("nvidia-container-toolkit-base", version, contents="ctk")
+    needs = f"nvidia-container-toolkit-base (= {version}), libnvidia-container-tools (= {version})"
+    yield Package("nvidia-container-toolkit", version, needs, "runtime_hook")
+
+
 def _each(layout, *releases):
     return [package for release in releases for package in layout(release)]
 
@@ -137,6 +146,7 @@ NVIDIA = {
     "debian12": [*_each(_debian_driver, "580.126.20", "620.70.06"), *_libraries(rpm=False)],
     "rhel9": [*_each(_rhel_driver, "570.211.01", "580.126.20", "620.70.06"), *_libraries(rpm=True)],
 }
+CONTAINERS = _each(_container_toolkit, "1.13.5", "1.17.3", "1.20.0")
 
 
 def _kernels(family, flavor):

@@ -10,7 +10,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from layouts import DISTRIBUTIONS, NVIDIA
+from layouts import CONTAINERS, DISTRIBUTIONS, NVIDIA
 
 HERE, OUT = Path(__file__).parent, Path("/shelves")
 # What gcc 11 does not know, and kernels built by a later one ask for.
@@ -82,6 +82,11 @@ def fill(root, package, rpm):
         elif content in ("smi", "modprobe"):
             (root / "usr/bin").mkdir(exist_ok=True)
             (root / f"usr/bin/nvidia-{content}").symlink_to("/rig/machine")
+        elif content == "ctk":
+            put(root / "usr/bin/nvidia-ctk", f'#!/bin/sh\nexec /srv/rig/gpu_host/nvidia-ctk {release} "$@"\n', 0o755)
+            after = "systemctl daemon-reload"
+        elif content == "runtime_hook":
+            put(root / "usr/bin/nvidia-container-runtime-hook", "#!/bin/sh\n", 0o755)
         elif content == "fabric_manager":
             put(root / "usr/bin/nv-fabricmanager", Path("/bin/sleep").read_bytes(), 0o755)
         elif content == "fabric_release":
@@ -190,6 +195,18 @@ def rpm_repository(packages, folder, key="current", streams=False):
         run("modifyrepo_c", "--mdtype=modules", "/tmp/modules.yaml", folder / "repodata")
 
 
+def containers(base):
+    """As in NVIDIA's, what is signed for dnf is the metadata."""
+    for_apt, for_dnf = base / "stable/deb/amd64", base / "stable/rpm/x86_64"
+    build_all(deb, CONTAINERS, for_apt)
+    put(for_apt / "Packages", run("dpkg-scanpackages", "--multiversion", ".", cwd=for_apt))
+    sign_release(for_apt, [for_apt / "Packages"], "Origin: nvidia.github.io/libnvidia-container\n")
+    build_all(rpm, CONTAINERS, for_dnf)
+    run("createrepo_c", "--quiet", for_dnf)
+    run("gpg", "--local-user", "current", "--armor", "--detach-sign", for_dnf / "repodata/repomd.xml")
+    shutil.copy(OUT / "current.asc", base / "gpgkey")
+
+
 def wheel(index, project, version, module="", extras=()):
     name = f"{project.replace('-', '_')}-{version}"
     needs = "".join(f"Provides-Extra: {extra}\nRequires-Dist: {need}; extra == '{extra}'\n" for extra, need in extras)
@@ -266,6 +283,7 @@ def main():
     rpm_repository(DISTRIBUTIONS["rhel"]["baseos"], OUT / "baseos", "rocky")
     rpm_repository(DISTRIBUTIONS["rhel"]["epel"], OUT / "epel/9/Everything/x86_64")
     shutil.copy(OUT / "current.asc", OUT / "epel/RPM-GPG-KEY-EPEL-9")
+    containers(OUT / "libnvidia-container")
     wheels()
 
 

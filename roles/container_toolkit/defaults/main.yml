@@ -1,0 +1,3 @@
+---
+container_toolkit_version: ""
+container_toolkit_allow_restart: false

@@ -1,0 +1,18 @@
+---
+- name: Say that there is nothing to do under a prefix
+  ansible.builtin.debug:
+    msg: The container toolkit is installed only on the host itself, not under ampnode_prefix
+  when: ampnode_prefix != ''
+
+- name: Provide the toolkit
+  when: ampnode_prefix == ''
+  block:
+    - name: Install it, unless one works
+      ansible.builtin.import_tasks: packages.yml
+
+    - name: Describe the GPUs to the container engines, now and at each boot
+      ampnode_containers:
+        version: "{{ container_toolkit_version }}"
+        allow_restart: "{{ container_toolkit_allow_restart }}"
+        image: "{{ ampnode_image }}"
+      when: __container_toolkit_plan.changes is truthy or __container_toolkit_plan.requests is truthy
