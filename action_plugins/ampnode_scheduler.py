@@ -71,6 +71,8 @@ class ActionModule(ActionBase):
             return dict(self._execute_module(module_args={**request, **arguments}, task_vars=task_vars))
 
         settings = read_settings(request["settings"])
+        if request["action"] == "validate":
+            return {"changed": False}
         if not settings.on_controller:
             return module()
         node = RemoteNode(module)

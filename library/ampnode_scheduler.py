@@ -9,9 +9,11 @@ description:
 author: The ampnode project
 options:
   action:
-    description: C(record) is for the action plugin, when a site's commands run on the controller.
+    description:
+      - C(validate) only reads O(settings).
+      - C(record) is for the action plugin, when a site's commands run on the controller.
     type: str
-    choices: [look, drain, wait, resume, record]
+    choices: [look, drain, wait, resume, validate, record]
     default: look
   settings:
     description: The C(scheduler) role's variables, without C(scheduler_).
@@ -88,6 +90,8 @@ from ..module_utils.ampnode.scheduler.model import SchedulerError
 from ..module_utils.ampnode.scheduler.requests import answer
 from ..module_utils.ampnode.scheduler.settings import read_settings
 
+ACTIONS = ["look", "drain", "wait", "resume", "validate", "record"]
+
 
 def gpu_users() -> list[str]:
     return read_activity(Tree()).jobs
@@ -96,7 +100,7 @@ def gpu_users() -> list[str]:
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "action": {"type": "str", "choices": ["look", "drain", "wait", "resume", "record"], "default": "look"},
+            "action": {"type": "str", "choices": ACTIONS, "default": "look"},
             "settings": {"type": "dict", "default": {}},
             "holder": {"type": "str", "default": ""},
             "reason": {"type": "str", "default": ""},

@@ -16,6 +16,8 @@ from .cache import built, fingerprint
 from .image import FORBIDDEN, INSTALLED, _debootstrap, image
 
 PACKAGES = "slurmd,slurmctld,slurm-client,munge"
+# Slurm names a job's GPUs to its hooks only if their files are real devices.
+DEVICES = ("null", "zero", "full", "urandom")
 UNPACK = """
 for deb in /srv/slurm/*.deb; do
     dpkg-query --show "$(dpkg-deb --field "$deb" Package)" >/dev/null 2>&1 || dpkg-deb --extract "$deb" /unpacked
@@ -64,7 +66,7 @@ def slurm_files():
 
 
 class WithSlurm:
-    """Slurm's name for the node is not the host's. Its GPUs are device files that no driver is behind."""
+    """Slurm's name for the node is not the host's. Its GPUs are links to harmless devices."""
 
     slurm_gpus = 0
 
@@ -109,7 +111,7 @@ class WithSlurm:
 
     def start_slurmd(self, rebooted=False):
         """With -b, slurmd tells the controller that the machine has just booted."""
-        devices = "".join(f"touch /dev/nvidia{minor}; " for minor in range(self.slurm_gpus))
+        devices = "".join(f"ln -sf {DEVICES[minor]} /dev/nvidia{minor}; " for minor in range(self.slurm_gpus))
         self.run(f"{devices}slurmd {'-b' * rebooted}")
         self.until(lambda: not re.search("UNKNOWN|NOT_RESPONDING", self.slurm_state()))
 
@@ -141,7 +143,7 @@ class WithSlurm:
     def job_state(self, job):
         return self.run(f"squeue --noheader --states=all --jobs={job} --format=%T").stdout.strip()
 
-    def until(self, condition, seconds=90):
+    def until(self, condition, seconds=180):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, self.run("tail -n 25 /var/log/slurm*.log").stdout

@@ -11,7 +11,7 @@ from .model import Scheduler, SchedulerError, Standing
 
 LONGEST_REASON = 200
 # These hold a node for what they found, and whoever resumes it overrules them. Other holders have work under way.
-JUDGES = ("boot", "health", "job")
+JUDGES = ("health", "job")
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ def release(scheduler: Scheduler, ledger: Ledger, *holders: str) -> Outcome:
         return Outcome(True, True, "returned to service")
 
 
+def has_work_under_way(record: Record) -> bool:
+    return any(holder not in JUDGES for holder in record.holds)
+
+
 def one_line(reason: str) -> str:
     """Text that every scheduler gives back as it got it. scontrol strips quotes."""
     printable = "".join(each if each.isprintable() else " " for each in reason.replace('"', "'"))
@@ -92,7 +96,7 @@ def _drain(scheduler: Scheduler, ledger: Ledger, record: Record, standing: Optio
 def _without_overruled(record: Record, standing: Optional[Standing]) -> Record:
     if not (record.proven and standing and standing.in_service):
         return record
-    return Record({name: why for name, why in record.holds.items() if name.partition("-")[0] not in JUDGES})
+    return Record({name: why for name, why in record.holds.items() if name not in JUDGES})
 
 
 def _describe(holds: Mapping[str, str]) -> str:

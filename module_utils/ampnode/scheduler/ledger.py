@@ -11,7 +11,6 @@ from typing import Protocol
 
 from ..files import write_atomically
 from ..records import from_json, to_json
-from .model import SchedulerError
 
 HOLDS = "var/lib/ampnode/scheduler/holds.json"
 
@@ -44,7 +43,7 @@ class FileLedger:
         except FileNotFoundError:
             return Record()
         except (ValueError, TypeError) as error:
-            raise SchedulerError(f"{self.path} is damaged ({error}): delete it, and resume the node yourself") from None
+            raise OSError(f"{self.path} is damaged ({error}): delete it, and resume the node yourself") from None
 
     def write(self, record: Record) -> None:
         """It must outlast a reboot that comes at once."""

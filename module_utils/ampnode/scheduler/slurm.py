@@ -39,6 +39,16 @@ def parse_standing(node: str, lines: list[str]) -> Standing:
     return Standing(bool(flags & {"DRAIN", "FAIL"}), reason, "DOWN" in flags)
 
 
+def parse_gres(lines: list[str]) -> dict[str, int]:
+    """How many of each kind the node has, from a line such as `Gres=gpu:a100:4(S:0,2),shard:16`."""
+    listed = next((line.partition("=")[2] for line in lines if line.startswith("Gres=")), "")
+    counts: dict[str, int] = {}
+    for each in filter(None, re.sub(r"\(.*?\)", "", listed).split(",")):
+        words = each.split(":")
+        counts[words[0]] = counts.get(words[0], 0) + (int(words[-1]) if words[-1].isdecimal() else 1)
+    return counts
+
+
 class Slurm:
     def __init__(self, node: str, folder: str, seconds: float) -> None:
         self.path, self.seconds = folder or _path(), seconds
@@ -46,6 +56,9 @@ class Slurm:
 
     def standing(self) -> Standing:
         return parse_standing(self.node, self._show())
+
+    def gres(self) -> dict[str, int]:
+        return parse_gres(self._show())
 
     def jobs(self) -> list[str]:
         """By default squeue lists running, suspended and completing jobs."""

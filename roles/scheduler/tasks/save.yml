@@ -1,5 +1,10 @@
 ---
-# For what drains the node with no controller: the boot gate and Slurm's hooks.
+# For Slurm's hooks, which drain the node with no controller.
+- name: Refuse settings that cannot be used
+  ampnode_scheduler:
+    action: validate
+    settings: "{{ __scheduler_settings }}"
+
 - name: Make the folder of the scheduler's settings
   ansible.builtin.file:
     path: "{{ ampnode_prefix | default('') }}/etc/ampnode"

@@ -1,0 +1,10 @@
+---
+- name: Select the hosts
+  ansible.builtin.import_playbook: select.yml
+
+- name: Install Slurm's health check, prolog and epilog
+  hosts: "{{ ampnode_hosts | default('gpu') }}"
+  gather_facts: false
+  roles:
+    - role: slurm_hooks
+      become: "{{ ampnode_prefix == '' }}"

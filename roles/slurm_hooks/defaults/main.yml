@@ -1,0 +1,6 @@
+---
+slurm_hooks_prolog_level: health
+slurm_hooks_epilog_level: health
+slurm_hooks_timeout: 600
+slurm_hooks_gpu_order: auto
+slurm_hooks_resume_after: 2

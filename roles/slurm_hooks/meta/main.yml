@@ -1,0 +1,6 @@
+---
+galaxy_info:
+  standalone: false
+  description: Install Slurm's health check, prolog and epilog
+dependencies:
+  - role: node
