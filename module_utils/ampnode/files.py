@@ -7,25 +7,29 @@ import stat
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Optional, Union
 
 
-def write_atomically(path: Path, text: str, durable: bool = True) -> None:
+def write_atomically(path: Path, text: Union[str, bytes], durable: bool = True, mode: Optional[int] = None) -> None:
     """Readers see the old file or the new one, never a part; if `durable`, after a power cut too.
 
-    A file keeps its mode and, where that is allowed, its owner. A link is replaced: resolve it to write through it.
+    A file keeps its mode, unless one is given, and its owner where that is allowed. A link is replaced: resolve it to
+    write through it.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     old = path.stat() if path.is_file() and not path.is_symlink() else None
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
-        with open(descriptor, "w", encoding="utf-8") as file:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old or mode else 0o666)
+        with open(descriptor, "wb") as file:
             if old:
                 with contextlib.suppress(OSError):  # only root can give a file away
                     os.fchown(descriptor, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
                 with contextlib.suppress(PermissionError):  # not every file system has modes
                     os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-            file.write(text)
+            if mode:
+                os.fchmod(descriptor, mode)
+            file.write(text.encode() if isinstance(text, str) else text)
             file.flush()
             if durable:
                 os.fsync(descriptor)

@@ -1,18 +1,10 @@
-"""Made-up fleets, as stored results. No figure here was measured.
-
-usage: python -m rig.fleets DIR [NODES]    writes one, and times `ampnode report` against json.load
-"""
+"""Made-up fleets, as stored results. No figure here was measured."""
 
 import json
 import math
 import random
-import resource
-import sys
-import time
 import uuid
-from pathlib import Path
 
-from .commands import ampnode
 from .sysfs import below_switch
 
 RUN, FINISHED = "7c1e52d0a94b5f36b8d2c4e09a71f5d3", "2026-03-02T09:14:07+00:00"
@@ -165,20 +157,3 @@ def write(folder, results):
     for result in results:
         (folder / f"{result['host']}.json").write_text(json.dumps(result))
     return folder
-
-
-def _time(folder):
-    start = time.process_time()
-    for path in folder.glob("gpu-*.json"):
-        with path.open() as file:
-            json.load(file)
-    floor = time.process_time() - start
-    print(ampnode("report", folder).stdout)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = used.ru_utime + used.ru_stime
-    print(f"CPU seconds: json.load {floor:.1f}, ampnode report {seconds:.1f} ({seconds / floor:.1f} times)")
-    print(f"Peak memory: {used.ru_maxrss / 1024:.0f} MiB. Page: {(folder / 'index.html').stat().st_size / 1e6:.1f} MB")
-
-
-if __name__ == "__main__":
-    _time(write(Path(sys.argv[1]).absolute(), troubled(*map(int, sys.argv[2:]))))

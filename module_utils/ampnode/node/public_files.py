@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+from ..files import write_atomically
+
 
 def make_folder(path: Path) -> None:
     """One that exists keeps its mode."""
@@ -16,27 +18,14 @@ def make_folder(path: Path) -> None:
 def write_public(path: Path, text: str, mode: int = 0o644) -> None:
     """Atomically, also through a loss of power."""
     make_folder(path.parent)
-    draft = _draft(path)
-    try:
-        with draft.open("x", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fchmod(file.fileno(), mode)
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(path, text, mode=mode)
 
 
 def write_link(path: Path, target: str) -> None:
     make_folder(path.parent)
-    draft = _draft(path)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     draft.symlink_to(target)
     try:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _draft(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.part")

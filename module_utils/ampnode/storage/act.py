@@ -4,11 +4,11 @@ import array
 import contextlib
 import fcntl
 import os
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import InstallError
+from ..files import write_atomically
 from ..node.tools import last_lines, run_tool
 from ..node.tree import Tree
 from . import fstab
@@ -155,21 +155,4 @@ def _write(file: int, data: bytes, at: int) -> None:
 
 def _replace(file: Path, text: str) -> None:
     """The boot reads these files, so a power cut must leave the old one or the new one."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.ampnode")
-    try:
-        with draft.open("wb") as stream:
-            if file.exists():
-                os.fchown(stream.fileno(), file.stat().st_uid, file.stat().st_gid)
-                os.fchmod(stream.fileno(), stat.S_IMODE(file.stat().st_mode))
-            stream.write(text.encode(errors="surrogateescape"))
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(draft, file)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    write_atomically(file.resolve(), text.encode(errors="surrogateescape"))
