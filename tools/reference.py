@@ -36,8 +36,9 @@ def checks_page() -> str:
         "|---|---|---|",
         *rows,
         "",
-        "One more id, `host.judged`, appears only as an `error`: the host was unreachable, the run was in check mode",
-        "or ended before the gate, or a required check did not run.",
+        "`host.judged` appears only as an `error`: the host was unreachable, the run was in check mode or ended before",
+        "the gate, or a required check did not run. `gpu.baseline` appears only in [an upgrade](upgrades.md), which",
+        "compares a node with itself.",
     ]
     return "\n".join(lines) + "\n"
 

@@ -15,6 +15,7 @@ from ..node.kernels import read_kernels
 from ..node.model import Package
 from ..node.own_files import BLOCKLIST, DRIVER_FILES
 from ..node.packages import read_packages, uses_rpm
+from ..node.public_files import write_link
 from ..node.system import read_os
 from ..node.tree import Tree
 from ..removal.needs import unneeded
@@ -95,8 +96,9 @@ def _restore_files(root: Path, before: Snapshot) -> None:
 def _restore_environments(root: Path, before: Snapshot) -> None:
     for name in {*read_current(root), *before.current}:
         link = root / HOME / name / "current"
-        link.unlink(missing_ok=True)
         if name in before.current:
-            link.symlink_to(before.current[name])
+            write_link(link, before.current[name])
+        else:
+            link.unlink(missing_ok=True)
     for folder in set(read_environments(root)) - set(before.environments):
         shutil.rmtree(root / HOME / folder)

@@ -1,20 +1,17 @@
 """Train the same model on the same batches in each precision, and record how it went."""
 
-import math
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Tuple
 
 import numpy as np
 
+from ..course import STEPS, Comparison, compare, follow_course
 from ..measurements import Training
 from ..sizes import LEARNING_SHAPE
 from .backend import MOMENTUM, Array, Backend, Trainer
 from .reference import true_gradients
 from .task import first_weights, make_batches
-from .watch import Watch
+from .watch import Attempt, Watch
 
-STEPS = 40
-# Enough for a scale that starts far too high to come down, or for a collapse to show.
-REPLAYS = 24
 PRECISIONS = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
 
 
@@ -26,28 +23,12 @@ def measure_learning(backend: Backend, trainers: Dict[str, Trainer], seed: int) 
 
 def _train(watch: Watch, precision: str, batches: List[Tuple[Array, Array]], truth: Dict[str, Array]) -> Training:
     backend, trainer = watch.backend, watch.trainer
-    losses: List[Optional[float]] = []
-    scales: List[Optional[float]] = []
-    skipped = 0
-    late_skip_scales: List[Optional[float]] = []
-    non_finite = error = error_in = norm_ratio = None
-    while len(losses) < len(batches) and skipped <= REPLAYS and not non_finite:
-        scale = trainer.loss_scale()
-        attempt = watch.attempt(batches[len(losses)])
-        if attempt.non_finite:
-            non_finite = f"{attempt.non_finite} at step {len(losses) + 1}"
-        if precision == "fp16":
-            scales.append(trainer.loss_scale())
-        if not attempt.taken:
-            skipped += 1
-            if losses:
-                late_skip_scales.append(scale)
-            continue
-        if not losses:
-            given = {name: backend.fetch(mean) / (1 - MOMENTUM) for name, mean in trainer.moments().items()}
-            error, error_in, norm_ratio = _compare(given, truth)
-        losses.append(round(attempt.loss, 5))
 
+    def compare_first(_: Attempt) -> Comparison:
+        given = {name: backend.fetch(mean) / (1 - MOMENTUM) for name, mean in trainer.moments().items()}
+        return compare(given, truth, _norm)
+
+    course, attempt = follow_course(batches, watch.attempt, trainer.loss_scale, precision == "fp16", compare_first)
     weights = list(watch.weights().values())
     values = np.concatenate([weight.ravel().astype(np.float32) for weight in weights])
     short = (values == values.astype(np.float16)) | (values.view(np.uint32) & 0xFFFF == 0)
@@ -55,33 +36,17 @@ def _train(watch: Watch, precision: str, batches: List[Tuple[Array, Array]], tru
     outputs = sorted(attempt.outputs.items(), key=lambda item: _precision_of(item[1]) != precision)
     return Training(
         precision=precision,
-        steps_wanted=len(batches),
-        losses=losses,
-        loss_scales=scales,
-        skipped=skipped,
-        late_skip_scales=late_skip_scales,
         output_precisions={kind: _precision_of(output) for (kind, _layer), output in outputs},
         keeps_fp32_inputs=_keeps_fp32_inputs(backend, precision),
         weight_precisions=sorted({_precision_of(weight) for weight in weights}),
         weights_16_bit_share=float(short.mean()),
         attention_kernel=trainer.attention_kernel,
-        gradient_error=error,
-        gradient_error_in=error_in,
-        gradient_norm_ratio=norm_ratio,
-        non_finite=non_finite,
+        **vars(course),
     )
 
 
 def _precision_of(array: Array) -> str:
     return PRECISIONS.get(str(array.dtype), str(array.dtype))
-
-
-def _compare(gradients: Dict[str, Array], truth: Dict[str, Array]) -> Tuple[float, str, float]:
-    """The worst tensor's relative error, its name, and the ratio of the whole gradients' norms."""
-    errors = {name: _norm(gradients[name] - right) / _norm(right) for name, right in truth.items()}
-    worst = max(errors, key=lambda name: math.inf if math.isnan(errors[name]) else errors[name])
-    norm, true_norm = (math.hypot(*map(_norm, side.values())) for side in (gradients, truth))
-    return errors[worst], worst, norm / true_norm
 
 
 def _norm(array: Array) -> float:

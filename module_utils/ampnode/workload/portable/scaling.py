@@ -4,19 +4,12 @@ from typing import Dict, List, Optional
 
 import numpy as np
 
+from ..course import OVERFLOW_FACTOR, REAL_BATCH_FACTOR, REPLAYS, START_SCALE
 from ..measurements import Scaling
 from ..sizes import LEARNING_SHAPE
 from .backend import GROWTH_INTERVAL, Array, Backend, Trainer
-from .learning import REPLAYS
 from .task import make_batches
 from .watch import Attempt, Watch, first_non_finite
-
-# Low enough that only the forced step overflows.
-START_SCALE = 2048.0
-# Far past FP16's largest value at any working scale, and far short of FP32's.
-OVERFLOW_FACTOR = 2.0**40
-# Gradients as small as in a real job, whose loss is a mean over 2**18 tokens.
-REAL_BATCH_FACTOR = LEARNING_SHAPE.batch * LEARNING_SHAPE.sequence / 2**18
 
 
 def measure_scaling(backend: Backend, trainers: Dict[str, Trainer], seed: int) -> Scaling:

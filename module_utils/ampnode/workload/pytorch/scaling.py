@@ -5,20 +5,14 @@ from typing import List, Optional
 import torch
 from torch import Tensor
 
+from ..course import OVERFLOW_FACTOR, REAL_BATCH_FACTOR, REPLAYS, START_SCALE
 from ..measurements import Scaling
 from ..sizes import LEARNING_SHAPE
 from .device import Cpu
-from .learning import REPLAYS
 from .model import Batch, make_batches, new_model
 from .trainer import Attempt, Trainer, Watch, first_non_finite, host_gradients
 
-# Low enough that only the forced step overflows, and quick to grow back.
-START_SCALE = 2048.0
-GROWTH_INTERVAL = 3
-# Far past FP16's largest value at any working scale, and far short of FP32's.
-OVERFLOW_FACTOR = 2.0**40
-# Gradients as small as in a real job, whose loss is a mean over 2**18 tokens.
-REAL_BATCH_FACTOR = LEARNING_SHAPE.batch * LEARNING_SHAPE.sequence / 2**18
+GROWTH_INTERVAL = 3  # quick to grow back
 
 
 def measure_scaling(device: Cpu, seed: int) -> Scaling:
