@@ -11,7 +11,8 @@ from ..stack.wishes import TITLES
 
 
 def draft_of(lock: Path, scratch: Path) -> Path:
-    draft = scratch / f"draft-{hashlib.sha256(bytes(lock)).hexdigest()}"
+    """In a folder of its own, which gets locked: a run holds a lock on `scratch` itself for as long as it lives."""
+    draft = scratch / "drafts" / hashlib.sha256(bytes(lock)).hexdigest()
     with alone_with(draft):
         if not draft.exists():
             save_lock(draft, read_lock(lock))
