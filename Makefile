@@ -5,12 +5,13 @@ BIN := .venv/bin
 LOCAL := TMPDIR="$$PWD/.cache/tmp" XDG_CACHE_HOME="$$PWD/.cache" PIP_CACHE_DIR="$$PWD/.cache/pip" \
 	CUDA_CACHE_PATH="$$PWD/.cache/cuda" ANSIBLE_HOME="$$PWD/.cache/ansible" ANSIBLE_CONFIG="$$PWD/ansible.cfg" \
 	ANSIBLE_REMOTE_TMP="$$PWD/.cache/tmp" PYTHONWARNINGS="ignore:DSA is deprecated"
+INSTALL := $(LOCAL) $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
 
-.PHONY: try setup test test-long test-packages test-vm lint gpu-check benchmark docs dist
+.PHONY: try setup test test-long test-packages test-vm test-image verify lint gpu-check benchmark docs dist
 
 # Ansible puts sockets in TMPDIR, whose paths must be short: /proc gives a deep checkout a short name.
-try: setup
+try: .venv/runs
 	@mkdir -p .cache/tmp && rm -f reports/summary.txt
 	@$(LOCAL) TMPDIR=/proc/$$$$/cwd/.cache/tmp $(BIN)/ansible-playbook -i inventories/local playbooks/site.yml; \
 	status=$$?; \
@@ -19,20 +20,27 @@ try: setup
 
 setup: .venv/ready
 
-.venv/ready: pyproject.toml
+.venv/runs: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' || \
 		{ echo "ampnode needs Python 3.10 or newer. Name one with: make PYTHON=/path/to/python3"; exit 1; }
 	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || \
 		{ echo "Python's venv module is missing. On Debian and Ubuntu: sudo apt-get install python3-venv"; exit 1; }
-	@echo "Installing Ansible and the test tools into .venv (a minute or two)..."
+	@echo "Installing Ansible into .venv..."
 	@mkdir -p .cache/tmp
 	@$(LOCAL) $(PYTHON) -m venv .venv
-	@$(LOCAL) $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	@$(INSTALL) .
 	@touch $@
 
-# In this order, one worker trains while the other builds the image of the test hosts.
+.venv/ready: .venv/runs
+	@echo "Installing the test tools into .venv (a minute)..."
+	@mkdir -p .cache/tmp
+	@$(INSTALL) '.[test]'
+	@touch $@
+
+# First what needs no download, then the longest. The short ones at the end keep both workers busy to the last.
 test: lint
-	$(WITH_TOOLS) pytest --numprocesses 2 --dist loadgroup tests/smoke tests/playbooks tests/unit
+	$(WITH_TOOLS) pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 20 \
+		tests/unit tests/playbooks tests/smoke
 
 test-long: setup
 	$(WITH_TOOLS) pytest --numprocesses 2 --dist loadgroup -m long tests/playbooks tests/smoke
@@ -42,6 +50,17 @@ test-vm: setup
 
 test-packages: setup
 	$(WITH_TOOLS) molecule test --scenario-name debian_packages
+
+# The scenarios that need no made-up GPU.
+test-image: setup
+	@test -n "$$MOLECULE_IMAGE" || { echo "Name an image: make $@ MOLECULE_IMAGE=docker.io/library/ubuntu:24.04"; exit 1; }
+	for name in limits sysctl hugepages interconnect; do $(WITH_TOOLS) molecule test --scenario-name $$name || exit; done
+
+NODES ?= gpu
+verify: setup
+	@test -e "$(INVENTORY)" || { echo "Name your inventory: make $@ INVENTORY=inventories/mine"; exit 1; }
+	$(WITH_TOOLS) pytest -p no:cacheprovider --tb short --ansible-inventory="$(INVENTORY)" --hosts="ansible://$(NODES)" \
+		-o empty_parameter_set_mark=fail_at_collect molecule/shared/test_node.py
 
 lint: setup
 	$(BIN)/ruff check . tests/rig/with-gpus

@@ -1,5 +1,5 @@
 ---
-# The base of every scenario. Only `create`, `destroy` and the host's variables know that it is a sealed Debian host.
+# The base of every scenario. Only `create` and `destroy` know whether a host is a sealed one or a container.
 prerun: false
 dependency:
   enabled: false

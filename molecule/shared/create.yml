@@ -1,11 +1,12 @@
 ---
-- name: Start the sealed hosts
+- name: Start the hosts
   hosts: localhost
   gather_facts: false
+  vars_files: [rig.yml]
   tasks:
     - name: Start a host
       ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python }}", -m, rig.servers, start, "{{ item | to_json }}"]
+        argv: ["{{ rig_python }}", -m, "{{ rig_module }}", start, "{{ item | to_json }}"]
         chdir: "{{ playbook_dir }}/../../tests"
       loop: "{{ molecule_yml.platforms }}"
       changed_when: true

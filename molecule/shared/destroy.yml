@@ -1,11 +1,12 @@
 ---
-- name: Stop the sealed hosts
+- name: Stop the hosts
   hosts: localhost
   gather_facts: false
+  vars_files: [rig.yml]
   tasks:
     - name: Stop a host
       ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python }}", -m, rig.servers, stop, "{{ item | to_json }}"]
+        argv: ["{{ rig_python }}", -m, "{{ rig_module }}", stop, "{{ item | to_json }}"]
         chdir: "{{ playbook_dir }}/../../tests"
       loop: "{{ molecule_yml.platforms }}"
       changed_when: true

@@ -6,4 +6,4 @@ def test_check_mode_changed_nothing(host):
         )
     assert host.file("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages").content_string == "0\n"
     assert host.sysctl("net.ipv4.tcp_keepalive_probes") != 4
-    assert host.run("python3 -c 'import ensurepip'").rc != 0
+    assert host.run("dpkg --status python3-venv").rc != 0

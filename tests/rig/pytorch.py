@@ -8,13 +8,19 @@ from . import RIG
 from .cache import built
 
 CURRENT, OLDEST_TO_REHEARSE = "2.13.0", "2.3.0"
+COMPILE_WHAT_TRAINING_LOADS = "import torch; torch.optim.Adam([torch.ones(1)]).step()"
 
 
 def torch_python(version=CURRENT):
     def build(folder):
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        numpy = "numpy<2" if version == OLDEST_TO_REHEARSE else "numpy"
-        subprocess.run([folder / "bin/pip", "install", "--quiet", f"torch=={version}", numpy], check=True)
+        python = folder / "bin/python"
+        if version == OLDEST_TO_REHEARSE:  # 5 GB, which uv unpacks as it downloads
+            install = [sys.executable, "-m", "uv", "pip", "install", "--no-cache", "--python", python, "numpy<2"]
+        else:  # pip takes a CPU build where its configuration offers one
+            install = [python, "-m", "pip", "install", "--no-compile", "numpy"]
+        subprocess.run([*install, "--quiet", f"torch=={version}"], check=True)
+        subprocess.run([python, "-I", "-c", COMPILE_WHAT_TRAINING_LOADS], check=True)
 
     return str(built(f"torch-{version}", build) / "bin/python")
 
