@@ -15,9 +15,11 @@ from ..gate.run import run_gate
 from ..node.nvml import find_pynvml
 from ..node.own_files import NODE_CONFIG, NODE_LOCK, own_root
 from ..report.result import Result
+from ..spelling import Spelling
 from ..stack.lock import Lock, read_lock
 from ..storage.wishes import StorageWishes, read_storage_wishes
 from ..tuning.wishes import Wishes, read_wishes
+from ..upgrade.journal import JOURNAL
 from ..variables import read_switch
 
 SCHEMA = 1
@@ -61,7 +63,9 @@ def read_node_config(root: str = "/") -> Config:
     home = own_root(root)
     if not os.path.lexists(home / NODE_CONFIG):
         return Config(root=root)
-    return replace(read_config(home / NODE_CONFIG), lock=read_lock(home / NODE_LOCK), root=root, is_the_node_s=True)
+    # An upgrade moves the node off its lock on purpose.
+    lock = Lock() if os.path.exists(home / JOURNAL) else read_lock(home / NODE_LOCK)
+    return replace(read_config(home / NODE_CONFIG), lock=lock, root=root, is_the_node_s=True)
 
 
 def read_config(path: Optional[Path]) -> Config:
@@ -77,6 +81,8 @@ def read_config(path: Optional[Path]) -> Config:
         is_rendered = path.suffix == ".json" and "schema" in variables
         if is_rendered and variables["schema"] != SCHEMA:
             raise InputError(f"its schema is {variables['schema']!r}, and this ampnode reads {SCHEMA}")
+
+        _refuse_slips(variables)
 
         def named(record: Any) -> dict[str, Any]:
             return {each.name: variables.get(f"ampnode_{each.name}") for each in fields(record)}
@@ -98,6 +104,13 @@ def read_wait(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of seconds")
     return int(text)
+
+
+def _refuse_slips(variables: Mapping[str, Any]) -> None:
+    """A node has no argument specs, so of a name that is merely unknown it can say nothing."""
+    known = [f"gate_{name}" for name in KINDS]
+    known += [f"ampnode_{each.name}" for record in (Wishes, StorageWishes) for each in fields(record)]
+    Spelling(dict.fromkeys(known, "str")).check(variables, warn=lambda _: None)
 
 
 def _parse(data: bytes, suffix: str) -> Any:

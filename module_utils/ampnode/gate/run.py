@@ -6,6 +6,7 @@ import sys
 import time
 import uuid
 from dataclasses import replace
+from pathlib import Path
 from typing import Callable, Optional
 
 from ..checks.judge import judge, refuse_unknown_ids
@@ -25,7 +26,7 @@ from ..tuning.wishes import Wishes
 from .jobs import run_jobs
 from .load import under_load
 from .options import LEVELS, Options
-from .roster import CPU, Seat, is_rehearsal, seat_gpus
+from .roster import CPU, Seat, is_rehearsal, seat_gpus, signs_of_a_job
 from .turns import Turn, take_turn
 from .watch import watch
 
@@ -58,8 +59,10 @@ def run_gate(
 
     node, seats = look()
     wanted = [seat.subject for seat in seats if options.trains and seat.excuse in (None, "busy")]
+    devices = Path(options.root, "sys/bus/pci/devices")
+    cards = {gpu.subject: devices / gpu.address for gpu in node.gpus if gpu.address}
     # The other half is for the job, which would look hung if it had only the last seconds.
-    with take_turn(home, wanted, f"level {options.level}", seconds_left() / 2) as turn:
+    with take_turn(home, wanted, f"level {options.level}", seconds_left() / 2, cards) as turn:
         if turn.waited or (turn.held and any(seat.excuse == "busy" for seat in seats)):
             node, seats = look()  # the first look may have seen the other gate's load
         seats = [replace(seat, excuse=seat.excuse or "busy") if seat.subject in turn.denied else seat for seat in seats]
@@ -73,8 +76,12 @@ def run_gate(
             evidence,
             time.monotonic() - start,
         )
+        verdict = _verdict(result, seats)
+        # That another gate had its GPUs, or that it was given only one job's, says nothing about the node.
+        if verdict.failing == ["gpu.available"] and (turn.denied or verdict.partial):
+            return result
         try:
-            save_verdict(home, _verdict(result, seats))
+            save_verdict(home, verdict)
         except OSError as error:
             warn(f"the verdict is not recorded on the node ({error.strerror}). Root and node_user may record one")
     return result
@@ -95,7 +102,9 @@ def _gather(
     data_path = wishes.data_path or (storage.raid_mount if storage.raid_drives else None)
     paths = list(dict.fromkeys([*storage.paths, *filter(None, [data_path])]))
     # Timing a disk would slow a job that reads from it.
-    is_free = options.trains and not any(seat.excuse == "busy" for seat in seats)
+    is_free = options.trains and not any(
+        seat.excuse == "busy" or (seat.excuse == "hidden" and signs_of_a_job(seat.gpu)) for seat in seats
+    )
     folders = read_data_paths(
         options.root, paths, data_path if is_free else None, min(MOUNT_SECONDS, options.seconds / 3)
     )

@@ -1,16 +1,18 @@
 """One loading gate at a time on each GPU.
 
-The locks lie in a folder that only those who may record a verdict can enter, so no other user can hold one. The
-kernel frees them when their gate dies.
+Each GPU has two locks, and the kernel frees both when their gate dies. One lies in a folder that only those who may
+record a verdict can enter. The other is on the card's folder in sysfs, which needs no role and leaves no trace, but
+which any user can hold: so it can delay a gate that has the first, and never turn it away.
 """
 
 import contextlib
 import fcntl
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Optional
 from urllib.parse import quote
 
 from ..node.own_files import TURNS
@@ -26,27 +28,42 @@ class Turn:
 
 
 @contextlib.contextmanager
-def take_turn(root: Path, gpus: Sequence[str], purpose: str, seconds: float) -> Iterator[Turn]:
+def take_turn(
+    root: Path, gpus: Sequence[str], purpose: str, seconds: float, cards: Optional[Mapping[str, Path]] = None
+) -> Iterator[Turn]:
     """All gates lock in one order, so no two wait for each other."""
     turn, start = Turn(), time.monotonic()
+
+    def opened(path: Path, flags: int) -> Optional[int]:
+        try:
+            file = os.open(path, flags, 0o666)
+        except OSError:  # no `node` role, an ordinary user, a disk that is full, or no sysfs
+            return None
+        files.callback(os.close, file)
+        return file
+
+    def wait_for(file: int) -> bool:
+        while not (is_ours := _lock(file)) and time.monotonic() < start + seconds:
+            time.sleep(POLL_SECONDS)
+            turn.waited = time.monotonic() - start
+        return is_ours
+
     with contextlib.ExitStack() as files:
         for gpu in sorted(gpus):
-            try:
-                file = os.open(root / TURNS / quote(gpu, safe=""), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-            except OSError:  # no `node` role, an ordinary user, or a disk that is full: NVML still shows a busy GPU
-                continue
-            files.callback(os.close, file)
-            with contextlib.suppress(PermissionError):  # whoever made it has done this
-                os.fchmod(file, 0o666)
-            while not (is_ours := _lock(file)) and time.monotonic() < start + seconds:
-                time.sleep(POLL_SECONDS)
-                turn.waited = time.monotonic() - start
-            if is_ours:
-                turn.held.append(gpu)
+            own = opened(root / TURNS / quote(gpu, safe=""), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW)
+            card = opened(cards[gpu], os.O_RDONLY) if cards and gpu in cards else None
+            if own is not None:
+                with contextlib.suppress(PermissionError):  # whoever made it has done this
+                    os.fchmod(own, 0o666)
+                if not wait_for(own):
+                    turn.denied[gpu] = os.pread(own, 64, 0).decode(errors="replace").strip()
+                    continue
                 with contextlib.suppress(OSError):
-                    os.pwrite(file, f"pid {os.getpid()}, {purpose}".ljust(64).encode(), 0)
-            else:
-                turn.denied[gpu] = os.pread(file, 64, 0).decode(errors="replace").strip()
+                    os.pwrite(own, f"pid {os.getpid()}, {purpose}".ljust(64).encode(), 0)
+            if card is not None and not wait_for(card) and own is None:
+                turn.denied[gpu] = "lslocks shows its process"
+            elif (own, card) != (None, None):
+                turn.held.append(gpu)
         yield turn
 
 

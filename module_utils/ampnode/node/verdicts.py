@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Optional, Union
 
 from ..gate.options import LEVELS
+from ..gate.turns import take_turn
 from ..records import from_json, to_json
 from .own_files import VERDICTS
 from .public_files import write_public
 
 SCHEMA = 1
 MOST_BYTES = 2**16
+WAIT_SECONDS = 3.0
 UNREADABLE = "host.judged"
 
 
@@ -42,10 +44,12 @@ def read_verdicts(root: Union[str, Path] = "/") -> dict[str, Verdict]:
 
 def save_verdict(root: Union[str, Path], verdict: Verdict) -> None:
     """Does nothing where the role has not made the folder. Only a gate that saw the same GPUs lifts a no go."""
-    folder = Path(root, VERDICTS)
-    if not os.path.isdir(folder):
-        return
-    earlier = read_verdicts(root)
+    if os.path.isdir(Path(root, VERDICTS)):
+        with take_turn(Path(root), ["verdicts"], "recording", WAIT_SECONDS):
+            _save(Path(root, VERDICTS), verdict, read_verdicts(root))
+
+
+def _save(folder: Path, verdict: Verdict, earlier: dict[str, Verdict]) -> None:
     standing = earlier.get(verdict.level)
     if standing and not standing.go and not _covers(verdict, standing):
         if verdict.go:
