@@ -6,7 +6,9 @@ short_description: Take away what ampnode put on a host
 description:
   - Removes ampnode's own files, the frameworks' environments, its holds, and the packages that it added and that
     nothing else has come to need. It never touches data, an array, a mount or the tools that those need.
-  - It refuses, before any change, while a job uses a GPU or one of the environments.
+  - It also takes away the node's own command with its units and records, the exporter and Slurm's hooks.
+  - It refuses, before any change, while a job uses a GPU or one of the environments, while an upgrade is unfinished,
+    and while Slurm's configuration names the hooks.
   - Values in the kernel, and a loaded driver, last until the next boot.
 author: The ampnode project
 options:
@@ -15,7 +17,7 @@ options:
     type: path
     default: ""
   stack:
-    description: Also take away the packages, the environments and the driver's files.
+    description: Also take away the packages, the environments, the driver's files and all that runs on the node.
     type: bool
     default: true
   allow_display:

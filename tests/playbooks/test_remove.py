@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ampnode.upgrade.journal import JOURNAL
 from rig.commands import Play, group, local
 from rig.servers import SHELVES
 
@@ -53,6 +54,53 @@ def test_a_provisioned_host_is_as_it_was_but_not_under_a_job(server, provision, 
         == ""
     )
     assert provision(host, book="remove.yml", tags="").said("changed=0 ")
+
+
+@pytest.mark.long
+def test_all_that_runs_on_the_node_goes_but_not_during_an_upgrade(server, provision):
+    def play(book, **variables):
+        return provision(host, book=f"{book}.yml", tags="", **variables)
+
+    host = server().with_driver("580.126.20")
+    everything = "find /etc /opt /run /srv/scraped /usr/local /var/lib"
+    host.run("mkdir /srv/scraped; rm -r /run/systemd/system")  # tests/vm/ runs the units under systemd
+    before = set(host.run(everything).stdout.split())
+    textfile = {"monitor_mode": "textfile", "monitor_textfile_directory": "/srv/scraped"}
+    commands = {"scheduler_drain_command": "true", "scheduler_resume_command": "true"}
+    assert play("monitor", **textfile).status == 0
+    assert play("slurm", node_boot_gate=True, node_boot_tune=True, gate_expect_gpus=9, **commands).status == 0
+    host.run("ampnode metrics --textfile /srv/scraped/ampnode.prom")
+    host.run("echo {} >/run/ampnode/training/job.json", user="trainer")
+    assert "drained" in host.run("/opt/ampnode/slurm_hooks/health", check=False).stdout
+
+    host.write({JOURNAL: "{}"})
+    with host.unchanged():
+        for stack in (True, False):
+            assert play("remove", remove_stack=stack).refused("an upgrade of this node is unfinished")
+    host.run(f"rm /{JOURNAL}")
+    assert play("remove").said("The node stays drained (health: gpu.count")
+    left = set(host.run(everything).stdout.split()) - before
+    assert [path for path in left if "ampnode" in path or "requires" in path] == []
+    assert play("remove").said("changed=0 ")
+
+
+@pytest.mark.long
+def test_the_container_toolkit_goes_once_no_engine_names_its_runtime(server, provision):
+    def remove():
+        return provision(host, book="remove.yml", tags="")
+
+    host = server().with_driver("580.126.20")
+    before = host.packages()
+    assert provision(host, tags="container_toolkit", ampnode_containers=True).status == 0
+    host.write({"etc/docker/daemon.json": '{"runtimes": {"nvidia": {"path": "nvidia-container-runtime"}}}'})
+    assert remove().said("/etc/docker/daemon.json names its runtime") and len(host.packages("container")) == 4
+    host.run(
+        "test -e /run/cdi/nvidia.yaml -a ! -e /etc/systemd/system/ampnode-cdi.service && rm /etc/docker/daemon.json"
+    )
+
+    assert provision(host, tags="container_toolkit", ampnode_containers=True).status == 0
+    assert remove().status == 0
+    assert (host.packages(), host.run(f"{OWN_FILES}; ls /run/cdi").stdout) == (before, "")
 
 
 @pytest.mark.long

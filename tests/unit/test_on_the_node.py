@@ -1,5 +1,6 @@
 """The verdicts, the turns, the config and the tuning of a node that has the `node` role."""
 
+import contextlib
 import dataclasses
 import getpass
 import json
@@ -7,6 +8,7 @@ import os
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -17,14 +19,23 @@ from ampnode.gate.options import Options
 from ampnode.gate.run import run_gate
 from ampnode.gate.turns import take_turn
 from ampnode.node import own_files as own
-from ampnode.node.model import Driver, Gpu
+from ampnode.node.model import Driver, Gpu, Package
+from ampnode.node.tree import Tree
 from ampnode.node.verdicts import Verdict, read_verdicts, save_verdict
+from ampnode.removal.act import carry_out
+from ampnode.removal.containers import plan_containers
+from ampnode.removal.model import Removal
+from ampnode.removal.plan import plan_removal
 from ampnode.resident.boot import render_units
 from ampnode.resident.bundle import HERE, render_config
 from ampnode.resident.install import install
 from ampnode.resident.tune import tune
+from ampnode.scheduler.ledger import HOLDS
+from ampnode.spelling import spelling_beside
 from ampnode.tuning.wishes import Wishes, read_wishes
-from rig.machines import write_root
+from ampnode.upgrade.journal import JOURNAL
+from rig.commands import gate as run_command
+from rig.machines import gpu_address, gpu_xml, pci_device, with_gpus, write_root
 from rig.sysfs import RDMA_USER_SPACE, Machine
 
 BOTH = ["GPU-0", "GPU-1"]
@@ -80,7 +91,7 @@ def gate(root, monkeypatch):
 
     def nvml(*_):
         free = 0 if (root / "load").exists() else 80
-        gpus = [Gpu(n, f"GPU-{n}", "A GPU", memory_mib=80, memory_free_mib=free) for n in (0, 1)]
+        gpus = [Gpu(n, f"GPU-{n}", "A GPU", gpu_address(n), memory_mib=80, memory_free_mib=free) for n in (0, 1)]
         return Driver("580.65.06", "13.0"), gpus
 
     monkeypatch.setattr("ampnode.node.observe.read_nvml", nvml)
@@ -89,8 +100,8 @@ def gate(root, monkeypatch):
     python.write_text(f'#!/bin/sh\ntouch "{root}/ran-$CUDA_VISIBLE_DEVICES"\n')
     python.chmod(0o755)
 
-    def run(level="quick", timeout=120):
-        result = run_gate(Options(level, str(python), timeout=timeout, root=str(root)), Wishes(), "")
+    def run(level="quick", timeout=120, **wishes):
+        result = run_gate(Options(level, str(python), timeout=timeout, root=str(root)), Wishes(**wishes), "")
         return result, sorted(path.name[4:] for path in root.glob("ran-GPU*"))
 
     return run
@@ -132,6 +143,40 @@ def test_level_health_and_a_gate_on_other_gpus_do_not_wait(root, gate, monkeypat
     assert [(each.gpus, each.partial) for each in read_verdicts(root).values()] == [(BOTH, False), (["GPU-1"], True)]
 
 
+@pytest.mark.parametrize("has_the_role", [False, True])
+def test_a_gate_with_no_file_of_its_own_delays_one_that_has_and_turns_away_one_that_has_not(root, has_the_role):
+    cards, home = {"GPU-0": root / "sys"}, root if has_the_role else root / "bare"
+    with take_turn(root / "bare", BOTH, "", 0, cards), take_turn(home, ["GPU-0"], "", 0.1, cards) as turn:
+        assert turn.waited and (turn.held, list(turn.denied))[not has_the_role] == ["GPU-0"]
+
+
+def test_two_commands_at_once_take_turns_on_a_node_without_the_role(tmp_path):
+    root, python = write_root(tmp_path, pci_device(gpu_address(0))), tmp_path / "python"
+    python.write_text(f'#!/bin/sh\necho in >>"{tmp_path}/log"; sleep 1.5; echo out >>"{tmp_path}/log"\n')
+    python.chmod(0o755)
+    seeing = with_gpus(tmp_path, gpu_xml(0))
+    with ThreadPoolExecutor() as pool:
+        both = list(pool.map(lambda _: run_command("--root", root, "--python", python, seeing=seeing), range(2)))
+    assert (tmp_path / "log").read_text().split() == ["in", "out"] * 2
+    assert all(each.says("gpu.available", "pass") for each in both)
+
+
+def test_a_gate_that_got_no_turn_leaves_the_verdict_alone(root, gate, monkeypatch):
+    monkeypatch.setattr("ampnode.gate.run.run_jobs", lambda *_: {})
+    monkeypatch.setattr("ampnode.gate.watch._sampling", lambda *_: contextlib.nullcontext())
+    save_verdict(root, verdict("quick"))
+    with take_turn(root, BOTH, "level deep", 0):
+        result, _ = gate(timeout=1)
+    assert (result.verdict, read_verdicts(root)) == ("error", {"quick": verdict("quick")})
+
+
+def test_the_disk_is_not_timed_beside_a_job_on_a_hidden_gpu(root, gate, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    (root / "load").touch()
+    (timing,) = (each for each in gate(data_path="/etc")[0].findings if each.check == "host.read_speed")
+    assert "was not timed" in timing.observed
+
+
 def test_a_node_without_the_role_is_left_untouched(root, gate):
     subprocess.run(["rm", "-r", root / "var"], check=True)
     with take_turn(root, BOTH, "level deep", 0):
@@ -168,12 +213,23 @@ def test_the_node_s_config_gives_back_the_inventory_s_variables(root):
     [
         ("a.yml", '\ufeffgate_strict: "yes"\r\ngate_expect_gpus: "8"\r\n'.encode()),
         ("a.yml", "gate_strict: true\ngate_expect_gpus: 8\n".encode("utf-16")),
+        ("a.yml", b"\xef\xbb\xbf---\r\n# caf\xc3\xa9\r\ngate_strict: on\r\ngate_expect_gpus: 8"),
+        ("a.json", '{"gate_strict": true, "gate_expect_gpus": "8"}\r\n'.encode("utf-16")),
         ("a.json", '\ufeff{"gate_strict": "True",\r\n"gate_expect_gpus": 8}'.encode()),
     ],
 )
 def test_a_config_reads_the_same_however_it_was_saved(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     assert read_config(tmp_path / name).gate == {"strict": True, "expect_gpus": 8}
+
+
+def test_a_config_may_hold_every_role_s_variables_but_no_slip(tmp_path):
+    file = tmp_path / "gpu.json"
+    file.write_text(json.dumps(dict.fromkeys(spelling_beside(__file__).known)))
+    assert read_config(file).gate == {}
+    file.write_text('{"gate_expect_gpu": 8}')
+    with pytest.raises(InputError, match=r"gpu\.json: .* Did you mean gate_expect_gpus"):
+        read_config(file)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +252,7 @@ def test_a_service_that_waits_for_the_gate_is_not_also_waited_for():
     assert (unit.count("docker.service"), "Before=docker.service\n" in unit) == (1, True)
 
 
-def release(root, word, dry_run=False):
+def release(root, word, dry_run=False, files=None):
     """A command that prints its word, waits for its input to end, and then prints a file of its release."""
     program = f"""
 import sys
@@ -207,7 +263,7 @@ def main():
 """
     sources = {"__main__.py": (HERE / "entry.py").read_text(), "ampnode/__init__.py": "", "word": word}
     sources["ampnode/cli/main.py"] = program if word else "def"
-    return install(root, sources, {}, getpass.getuser(), "", dry_run).changes
+    return install(root, sources, files or {}, getpass.getuser(), "", dry_run).changes
 
 
 @pytest.mark.parametrize("drift", ["echo >word", "rm word", "touch json.py", "chmod 600 word", "chmod 700 ampnode"])
@@ -236,6 +292,54 @@ def test_someone_else_s_command_is_not_replaced(tmp_path):
     with pytest.raises(InstallError, match="is not the role's"):
         release(tmp_path, "one")
     assert not (tmp_path / "opt").exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "words"),
+    [
+        (JOURNAL, "{}", "an upgrade of this node is unfinished"),
+        ("etc/slurm/slurm.conf", "Prolog=/opt/ampnode/slurm_hooks/prolog", "names ampnode's hooks"),
+        ("etc/slurm/prolog.d/50-gpus", "/opt/ampnode/slurm_hooks/prolog || exit", "50-gpus names ampnode's hooks"),
+    ],
+)
+def test_removal_is_refused_while_something_depends_on_the_node_s_files(tmp_path, path, text, words):
+    machine = Machine(tmp_path).write({"opt/ampnode/slurm_hooks/prolog": f"#!/bin/sh\n{own.OWNER_MARK}", path: text})
+    with pytest.raises(InstallError, match=words):
+        plan_removal(str(machine.root), True, False)
+    machine.write({path: None, "etc/slurm/old.conf": f"# {text}", HOLDS: json.dumps({"holds": {"health": "gpu.xid"}})})
+    removal = plan_removal(str(machine.root), True, False)
+    assert removal.notes == ["The node stays drained (health: gpu.xid). Resume it yourself."]
+    carry_out(removal)
+    assert not list(machine.root.rglob("*ampnode*"))
+
+
+def test_the_container_toolkit_is_not_removed_under_a_container_that_has_gpus(tmp_path):
+    files = {"comm": "sleep", "cgroup": "0::/system.slice/docker-1.scope", "root/dev/nvidiactl": ""}
+    root = Machine(tmp_path).write({f"proc/7/{name}": text for name, text in files.items()}).root
+    plan_containers(Tree(str(root)), Removal(root), [Package("libnccl2", "2.27.3-1")])
+    with pytest.raises(InstallError, match=r"under the containers of sleep \(pid 7\)"):
+        plan_containers(Tree(str(root)), Removal(root), [Package("nvidia-container-toolkit", "1.20.0-1")])
+
+
+def test_a_damaged_record_of_holds_goes_too(tmp_path):
+    root = Machine(tmp_path).write({HOLDS: "{"}).root
+    carry_out(plan_removal(str(root), True, False))
+    assert not list(root.rglob("*ampnode*"))
+
+
+def test_without_the_stack_only_the_unit_that_would_tune_again_goes(root):
+    release(root, "one", files=render_units({"gate": True, "tune": True}, Options()))
+    removal = plan_removal(str(root), False, False)
+    assert (removal.files, removal.folders) == ([own.unit_link("tune"), own.unit_file("tune")], [])
+
+
+def test_the_node_s_lock_does_not_count_during_an_upgrade(tmp_path):
+    entry = {"os": "debian12", "architecture": "x86_64", "gpus": "Hopper", "pins": {}, "versions": {"driver": "580"}}
+    machine = Machine(tmp_path).write(
+        {own.NODE_CONFIG: "{}", own.NODE_LOCK: json.dumps({"schema": 1, "stacks": [entry]})}
+    )
+    assert read_node_config(str(machine.root)).lock.stacks
+    assert not read_node_config(str(machine.write({JOURNAL: "{}"}).root)).lock.stacks
 
 
 def server(folder, ports=2):

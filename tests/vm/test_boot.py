@@ -102,6 +102,8 @@ def test_a_scheduler_that_waits_for_the_tuning_gets_its_limits(guest):
 
 
 def test_after_a_removal_the_scheduler_starts_as_before(guest, play):
+    play("monitor", monitor_mode="textfile", monitor_textfile_directory="/srv")
     play("remove")
-    assert guest.run("find /etc /opt /usr/local /var/lib -name '*ampnode*' ! -name ampnode-.service.d").stdout == ""
+    own = "find /etc /opt /srv /usr/local /var/lib -name '*ampnode*' ! -name ampnode-.service.d"
+    assert (guest.run(own).stdout, state(guest, "ampnode-metrics", "slurmd")) == ("", ["inactive", "active"])
     guest.run("systemctl restart slurmd; systemctl daemon-reload; systemctl restart slurmd")

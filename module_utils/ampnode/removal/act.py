@@ -19,11 +19,15 @@ from ..stack.catalog.frameworks import FRAMEWORKS
 from ..tuning.work import grub_command
 from .model import Removal
 from .plan import HOME, OF_AN_ENVIRONMENT
+from .resident import HOOKS
 
-OWN_FOLDERS = (*(f"{HOME}/{name}" for name in FRAMEWORKS), HOME, "etc/ampnode", "var/lib/ampnode")
+OWN_FOLDERS = (*(f"{HOME}/{name}" for name in FRAMEWORKS), HOOKS, HOME, "etc/ampnode", "var/lib/ampnode", "run/ampnode")
+NOT_LOADED = 5  # systemctl's status
 
 
 def carry_out(removal: Removal) -> None:
+    for service in removal.services:
+        _stop(service)
     _remove_packages(removal)
     if removal.admits:
         admit_this_boot(removal.root)
@@ -41,6 +45,12 @@ def carry_out(removal: Removal) -> None:
     for path in (*removal.environments, *of_units, *OWN_FOLDERS):
         with contextlib.suppress(OSError):  # it holds something of someone else's
             (removal.root / path).rmdir()
+
+
+def _stop(service: str) -> None:
+    done = run_tool(["systemctl", "stop", service])
+    if done.returncode not in (0, NOT_LOADED):
+        raise InstallError(f"{service} cannot be stopped: {last_lines(done.stdout)}")
 
 
 def _remove(entry: Path) -> None:

@@ -15,6 +15,7 @@ class Removal:
     files: list[str] = field(default_factory=list)  # below the root, as are the folders and the environments
     folders: list[str] = field(default_factory=list)  # that hold only what is ampnode's
     environments: list[str] = field(default_factory=list)
+    services: list[str] = field(default_factory=list)  # to stop
     holds: list[str] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

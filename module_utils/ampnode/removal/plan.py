@@ -16,6 +16,7 @@ from ..node.system import read_os
 from ..node.tree import Tree
 from ..stack.catalog.frameworks import FRAMEWORKS
 from ..storage.mounts import read_mounts
+from .containers import needed_by_an_engine, plan_containers
 from .model import Removal
 from .needs import unneeded
 from .resident import plan_resident
@@ -85,6 +86,8 @@ def _packages(tree: Tree, removal: Removal, allow_display: bool) -> None:
     installed = {package.name: package for package in read_packages(tree, removal.rpm)}
     added, holds = (set(names) & set(installed) for names in read_added(tree))
     recorded = {name for part in read_record(tree).values() for name in part["packages"]} & set(installed)
+    wanted = needed_by_an_engine(tree, removal, added)
+    added, recorded = added - wanted, recorded - wanted
     free = unneeded(tree, removal.rpm, added)
     ours = added | {name for name in read_record(tree).get(DRIVER, {}).get("packages", {}) if name in installed}
     keeps_driver = any(_is_driver(installed[name]) for name in ours - free)
@@ -97,7 +100,7 @@ def _packages(tree: Tree, removal: Removal, allow_display: bool) -> None:
         lifted = {name for name in lifted if name in free or name.startswith(("libcudnn", "libnccl"))}
         removal.notes.append("The driver stays, so its holds do, and the files that bring it up at boot.")
     else:
-        removal.files += [RECORD] * tree.exists(RECORD)
+        removal.files += [RECORD] * (tree.exists(RECORD) and not wanted)
     removal.holds = sorted(lifted)
     staying = {"other packages need them": added - free, "ampnode has no record of adding them": recorded - added}
     for why, names in staying.items():
@@ -107,6 +110,7 @@ def _packages(tree: Tree, removal: Removal, allow_display: bool) -> None:
         raise InstallError(
             f"no package is removed under a running job: {', '.join(activity.jobs)}. Drain the node first"
         )
+    plan_containers(tree, removal, [installed[name] for name in free])
     if activity.display and not allow_display and any(_is_driver(installed[name]) for name in free):
         raise InstallError(
             f"a GPU drives a display ({activity.display}), which may go dark without its driver. "

@@ -4,6 +4,8 @@ argument_specs:
     short_description: Take away what ampnode put on a host, but never data or its mounts
     options:
       remove_stack:
-        description: Also take away the driver, the other packages and the frameworks. When false, only the tuning goes.
+        description: >-
+          Also take away the driver, the other packages, the frameworks and all that runs on the node. When false,
+          only the tuning goes.
         type: bool
         default: true
