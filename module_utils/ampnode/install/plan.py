@@ -25,6 +25,7 @@ class Install:
     environments: dict[str, Environment]
     notes: list[str]
     files: dict[str, FileWork]  # by role: those that differ from the node's
+    proven: list[str]  # the frameworks whose current environment is the planned one, and whole
 
 
 def plan_install(node: Node, target: Target, wishes: StackWishes, stack: Stack) -> Install:
@@ -51,7 +52,8 @@ def plan_install(node: Node, target: Target, wishes: StackWishes, stack: Stack) 
     }
     set_up = driver.set_up()
     files = {DRIVER: plan_files(node, driver_files(set_up, stack)), "cuda": plan_files(node, toolkit_files(stack))}
-    return Install(work, set_up, environments, [*driver.notes(), *notes], files)
+    proven = [name for name, e in environments.items() if at.installed.proven.get(f"{name}/{e.folder}") == e.cuda]
+    return Install(work, set_up, environments, [*driver.notes(), *notes], files, proven)
 
 
 def _held_by_others(at: Situation, part: str) -> list[Package]:

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..stack.catalog.gpus import MODELS, NVLINK5
 from ..stack.versions import python_command
 from .activity import read_activity
+from .environments import read_proven
 from .kernels import read_kernels, read_loaded_module
 from .model import Installation, Interpreter, Node, Os, PciGpu
 from .own_files import BLOCKLIST, CDI_UNIT
@@ -83,6 +84,7 @@ def read_installation(
         interpreters={python: found for python, found in interpreters.items() if found},
         environments=sorted(f"{path.parent.name}/{path.name}" for path in home.glob("*/*")),
         free_bytes={"boot": free_bytes(tree.root / "boot"), "environments": free_bytes(home)},
+        proven=read_proven(home),
     )
 
 

@@ -379,6 +379,7 @@ class Installation:
     interpreters: dict[str, Interpreter] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)  # as framework/folder
     free_bytes: dict[str, int] = field(default_factory=dict)  # for "boot" and "environments"
+    proven: dict[str, str] = field(default_factory=dict)  # current environments that are whole, and the CUDA of each
 
 
 @dataclass(frozen=True)

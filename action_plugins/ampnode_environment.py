@@ -1,0 +1,23 @@
+"""Masks the passwords and tokens in the index's and the proxy's URL, which Ansible would log as arguments."""
+
+from pathlib import Path
+from typing import Any, Optional
+
+from ansible import constants
+from ansible.plugins.action import ActionBase
+
+LOADER = Path(__file__).resolve().parents[1] / "module_utils/ampnode/loader.py"
+exec(LOADER.read_text(), {"__file__": str(LOADER)})
+
+from ampnode.masking import Secrets
+from ampnode.variables import read_list
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: Optional[dict[str, Any]] = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        arguments = dict(self._task.args)
+        secrets = Secrets(constants.DEFAULT_LOCAL_TMP, str((task_vars or {})["inventory_hostname"]))
+        arguments.update({name: secrets.hide(arguments[name]) for name in ("index_url", "proxy") if name in arguments})
+        arguments["no_proxy"] = ",".join(map(str, read_list(arguments.get("no_proxy") or "")))
+        return dict(self._execute_module(module_args={**arguments, **secrets.argument}, task_vars=task_vars))

@@ -1,0 +1,122 @@
+#!/usr/bin/python
+
+DOCUMENTATION = r"""
+module: ampnode_environment
+short_description: Build or mend a framework's virtual environment, and make it the current one
+description:
+  - Builds the environment, or puts back what is missing or changed in it. Once it loads, the link C(current) beside it
+    points at it. Other environments stay.
+  - An environment that an earlier release of ampnode built is left as it is, unless it does not load.
+  - A second run on the same node waits for the first.
+author: The ampnode project
+options:
+  folder:
+    description: The environment.
+    type: path
+    required: true
+  python:
+    description: The interpreter that it is made from.
+    type: str
+    default: python3
+  requirements:
+    description: What to install, the framework first.
+    type: list
+    elements: str
+    required: true
+  loads:
+    description: Python code that fails unless the framework works. It gets O(cuda) as its argument.
+    type: str
+    required: true
+  cuda:
+    description: The CUDA release that the framework must be built for.
+    type: str
+    default: ""
+  finds_cuda:
+    description: Python code that fails unless CUDA starts. The link never moves from where it passes to where it fails.
+    type: str
+    default: ""
+  index_url:
+    description: The package index. By default the one that pip is configured with.
+    type: str
+    default: ""
+  proxy:
+    description: A proxy to reach it through.
+    type: str
+    default: ""
+  no_proxy:
+    description: The hosts to reach without the proxy, as a list or separated by commas.
+    type: raw
+    default: ""
+  ca_file:
+    description: Certificates to trust, on the node.
+    type: path
+    default: ""
+  cache:
+    description: A folder on the node in which the wheels are kept. Nodes can share it.
+    type: str
+    default: ""
+  secrets:
+    description: Filled in on the controller, which masks the passwords and tokens in the other options.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Provide PyTorch
+  ampnode.gpu.ampnode_environment:
+    folder: /opt/ampnode/pytorch/2.13.0-own
+    requirements: [torch==2.13.0, numpy]
+    loads: import torch
+"""
+
+RETURN = r"""
+steps:
+  description: What was, or would be, done.
+  returned: success
+  type: list
+  elements: str
+"""
+
+import os
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.ampnode.errors import InstallError
+from ..module_utils.ampnode.install.environment import Recipe, provide
+from ..module_utils.ampnode.install.installer import Source
+from ..module_utils.ampnode.masking import revealed, take_secrets, without_secrets
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "folder": {"type": "path", "required": True},
+            "python": {"type": "str", "default": "python3"},
+            "requirements": {"type": "list", "elements": "str", "required": True},
+            "loads": {"type": "str", "required": True},
+            "cuda": {"type": "str", "default": ""},
+            "finds_cuda": {"type": "str", "default": ""},
+            "index_url": {"type": "str", "default": ""},
+            "proxy": {"type": "str", "default": ""},
+            "no_proxy": {"type": "raw", "default": ""},
+            "ca_file": {"type": "path", "default": ""},
+            "cache": {"type": "str", "default": ""},
+            "secrets": {"type": "str", "no_log": True},
+        },
+        supports_check_mode=True,
+    )
+    real = take_secrets(module.params)
+    given = revealed(module.params, real)
+    source = Source(**{name: given.pop(name) or "" for name in vars(Source())})
+    if source.cache and not os.path.isabs(source.cache):
+        module.fail_json(msg=f"the cache of wheels must be an absolute path, not {source.cache}")
+    os.umask(0o022)  # every user must be able to run what root installs
+    try:
+        steps = provide(Recipe(**{**given, "folder": Path(given["folder"]).absolute()}), source, module.check_mode)
+    except (InstallError, OSError) as error:
+        module.fail_json(msg=without_secrets(str(error), real.values()))
+    module.exit_json(changed=bool(steps), steps=steps, diff={"prepared": "\n".join(steps)})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,2 @@
+---
+framework_wheel_cache: ""
