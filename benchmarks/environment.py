@@ -1,0 +1,58 @@
+"""A fresh PyTorch environment through ampnode, against `python3 -m venv` and `pip install` on the same host."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.timing import MIRROR, in_turns, play, serve_mirror, started
+from rig.hosts import PYTORCH
+from rig.servers import Server
+from rig.uv import uv_page
+
+WANTED = f"torch=={PYTORCH['ampnode_pytorch_version']} numpy"
+
+
+class Node(Server):  # type: ignore[misc]
+    """With no GPU, any build will do. It has two indexes of the same wheels, of which one also has uv."""
+
+    def mounts(self) -> list[str]:
+        return [*super().mounts(), f"{uv_page()}:/srv/with-uv/uv"]
+
+    def start(self) -> "Node":
+        super().start().run("ln -s /srv/index/* /srv/with-uv; apt-get update && apt-get install --yes python3-venv")
+        return self
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as name, started(Node("benchmark-environment", "debian12", "none")) as host:
+        serve_mirror(host)
+
+        def clear() -> None:
+            host.run("rm -rf /opt/plain /opt/ampnode /root/.cache; sync -f /opt")
+
+        def plain() -> None:
+            host.run(f"python3 -m venv /opt/plain && /opt/plain/bin/pip install -q -i {MIRROR}/index {WANTED}")
+
+        def role(index: str, cache: str = "") -> None:
+            wishes = {**PYTORCH, "pytorch_index_url": f"{MIRROR}/{index}", "framework_wheel_cache": cache}
+            play(Path(name), {host.name: {**host.variables(), **wishes}}, "provision.yml", "--tags", "pytorch")
+
+        ways = {
+            "from an index that has uv": lambda: role("with-uv"),
+            "from the shared cache": lambda: role("with-uv", "/opt/wheels"),
+            "from an index without uv": lambda: role("index"),
+        }
+        ways["from the shared cache"]()
+        pip, *times = in_turns(rounds, *(step for way in (plain, *ways.values()) for step in (clear, way)))[1::2]
+    print(f"venv and pip install: {pip:.1f} s")
+    for title, took in zip(ways, times):
+        print(f"provision.yml --tags pytorch, {title}: {took:.1f} s, {took / pip:.2f} times (goal: 1)")
+    return int(max(times) > pip)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
