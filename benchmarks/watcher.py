@@ -1,11 +1,12 @@
 """What watching costs a step (goal: under 2%). Run it with PYTHONPATH=module_utils in a Python that has PyTorch.
 
-Copies of one training take turns. Times are summed, since a median would hide the few sampled steps. The second
-unwatched copy shows the noise.
+Copies of one training take turns. Times are summed, since a median would hide the few sampled steps. Each figure has
+two standard errors beside it, and the second unwatched copy shows what a cost of nothing looks like.
 """
 
 import os
 import random
+import statistics
 import sys
 import tempfile
 import time
@@ -18,6 +19,8 @@ from ampnode.watcher import watch
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 WIDTH, TOKENS, STEPS_A_TURN = (1024, 512, 8) if DEVICE == "cuda" else (128, 32, 1)
+# On the CPU, other programs must not count.
+CLOCK = time.perf_counter if DEVICE == "cuda" else time.process_time
 COPIES: dict[str, Any] = {"unwatched": None, "noise": None, "watched": {}, "every=1": {"every": 1}}
 
 
@@ -32,7 +35,7 @@ def training(is_scaled: bool, watching: Any) -> Callable[[], float]:
         watch(model, optimizer, scaler, **watching)
 
     def turn() -> float:
-        began = time.perf_counter()
+        began = CLOCK()
         for _ in range(STEPS_A_TURN):
             optimizer.zero_grad()
             with torch.autocast(DEVICE, torch.float16 if is_scaled else torch.bfloat16, enabled=DEVICE == "cuda"):
@@ -42,26 +45,29 @@ def training(is_scaled: bool, watching: Any) -> Callable[[], float]:
             scaler.update()
         if DEVICE == "cuda":
             torch.cuda.synchronize()
-        return time.perf_counter() - began
+        return CLOCK() - began
 
     return turn
 
 
 def compare(is_scaled: bool, seconds: float) -> None:
     copies = {name: training(is_scaled, watching) for name, watching in COPIES.items()}
-    spent, rounds = dict.fromkeys(copies, 0.0), 0
-    # The watcher paces itself by the clock, which must not count the other copies' turns.
-    with mock.patch("time.monotonic", lambda: spent["watched"]):
+    turns: dict[str, list[float]] = {name: [] for name in copies}
+    watched_for = 0.0
+    # The watcher paces itself by the clocks, which must count neither the other copies' turns nor other programs.
+    with mock.patch("time.monotonic", lambda: watched_for), mock.patch("time.perf_counter", CLOCK):
         for turn in [*copies.values()] * 3:
             turn()
-        while sum(spent.values()) < seconds:
-            rounds += 1
+        while watched_for * len(copies) < seconds:
             for name in random.sample(list(copies), len(copies)):
-                spent[name] += copies[name]()
-    base = spent.pop("unwatched")
-    ratios = ", ".join(f"{name} {took / base - 1:+.1%}" for name, took in spent.items())
-    steps = rounds * STEPS_A_TURN
-    print(f"{'with' if is_scaled else 'no'} scaler, {steps} steps of {1000 * base / steps:.1f} ms: {ratios}")
+                turns[name].append(copies[name]())
+            watched_for += turns["watched"][-1]
+    base = turns.pop("unwatched")
+    steps, mean = len(base) * STEPS_A_TURN, statistics.fmean(base)
+    print(f"{'with' if is_scaled else 'no'} scaler, {steps} steps of {1000 * sum(base) / steps:.1f} ms")
+    for name, times in turns.items():
+        costs = [(took - plain) / mean for took, plain in zip(times, base)]
+        print(f"  {name:8} {statistics.fmean(costs):+.1%} ± {2 * statistics.stdev(costs) / len(costs) ** 0.5:.1%}")
 
 
 def main() -> None:

@@ -4,7 +4,10 @@ import re
 
 import pytest
 
+from rig import hosts
+from rig.commands import Play, group, need
 from rig.servers import SHELVES
+from rig.upgrades import NEW, OLD, Member
 
 pytestmark = pytest.mark.long
 
@@ -104,3 +107,24 @@ def test_an_image_gets_the_unit_and_no_spec(server, toolkit):
     host = server("debian12", "none")
     assert changed(toolkit(host, book="image.yml", ampnode_gpus="l4"))
     host.run("test ! -e /run/cdi -a -e /etc/systemd/system/multi-user.target.wants/ampnode-cdi.service")
+
+
+def test_the_spec_and_the_watcher_follow_a_rollback_and_an_upgrade(tmp_path):
+    def play(book, **variables):
+        inventory = group(**{node.name: {**node.variables(), "ampnode_containers": True, **variables}})
+        status = Play(tmp_path, inventory, f"playbooks/{book}.yml").status
+        where = "import ampnode.watcher as w, os; print(os.path.realpath(w.__file__))"
+        watcher = node.run(f"/opt/ampnode/pytorch/current/bin/python -c '{where}'", "trainer").stdout
+        return status, re.search(r"so\.([\d.]+)", node.read(SPEC))[1], re.search(r"pytorch/([\d.]+)", watcher)[1]
+
+    need(hosts.can_run(), hosts.NEEDS)
+    node = Member("containers-upgrade").start()
+    try:
+        assert play("provision", **OLD) == (0, "580.126.20", "2.13.0")
+        node.write({"rig/faults/620": "one_element_is_off_by_an_eighth"})
+        assert play("upgrade", **NEW) == (2, "580.126.20", "2.13.0")
+        assert node.did("load") == ["load 580.126.20", "load 620.70.06", "load 580.126.20"]
+        node.run("rm /rig/faults/620")
+        assert play("upgrade", **NEW) == (0, "620.70.06", "2.14.1")
+    finally:
+        node.stop()

@@ -10,11 +10,12 @@ from urllib.parse import urlencode
 
 import pytest
 
-from rig import CHECKOUT, hosts
+from rig import hosts
 from rig.commands import Play, group, local, need
 from rig.machines import gpu_xml, with_gpus
-from rig.prometheus import RULES, programs
-from rig.pytorch import torch_python
+from rig.prometheus import RULES, programs, promtool
+from rig.pytorch import CURRENT, torch_python
+from rig.upgrades import tiny_wheel
 
 TEXTFILES = "/var/lib/node exporter's $files"
 CONFIG = {
@@ -40,8 +41,9 @@ model.requires_grad_(False)
 groups = [{"params": layers[each].requires_grad_().parameters(), "lr": rate} for each, rate in rates.items()]
 optimizer = torch.optim.SGD(groups)
 scaler = torch.amp.GradScaler("cpu", enabled=name != "blows-up")
-watch(model, optimizer, scaler, name=name, every=1)
-for step in range(200):
+watch(model, optimizer, scaler, name=name)
+for step in range(1000):
+    time.sleep(0.01)
     if name == "overflows" and step == 50:
         model.body.weight.data *= 1e6
     with torch.autocast("cpu", torch.float16, enabled=scaler.is_enabled()):
@@ -60,16 +62,23 @@ eval "$(sed -n 's/^ExecStart=//p' /etc/systemd/system/ampnode-metrics.service | 
 class Monitored(hosts.Host):
     def mounts(self):
         (packages,) = Path(torch_python()).parents[1].glob("lib/python3.11/site-packages")
-        folders = {"torch": packages, "engine": CHECKOUT / "module_utils", "rules": RULES.parent, "bin": programs()}
+        folders = {"torch": packages, "rules": RULES.parent, "bin": programs()}
         return [f"{folder}:/srv/{name}" for name, folder in {**folders, "nvml": self.nvml}.items()]
+
+    def dress(self, layer):
+        for project, version in (("torch", CURRENT), ("numpy", "2.3.0")):
+            tiny_wheel(layer / "rig/index", project, version)
 
     def in_background(self, command, user="root"):
         self.run(f"setsid sh -c {shlex.quote(command)} </dev/null >>/tmp/{user}.log 2>&1 &", user)
 
-    def ask(self, path):
+    def get(self, port_and_path):
         program = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read().decode())"
-        done = self.run(shlex.join(["python3", "-c", program, f"http://127.0.0.1:9090/api/v1/{path}"]), check=False)
-        return json.loads(done.stdout)["data"] if done.stdout else {}
+        return self.run(shlex.join(["python3", "-c", program, f"http://127.0.0.1:{port_and_path}"]), check=False).stdout
+
+    def ask(self, path):
+        answer = self.get(f"9090/api/v1/{path}")
+        return json.loads(answer)["data"] if answer else {}
 
     def query(self, expression):
         """Its value for each scrape job, once both have one."""
@@ -120,12 +129,20 @@ def test_prometheus_scrapes_both_modes_and_a_training_that_diverges_fires_its_al
     assert host.query("ampnode_gpu_utilization_ratio") == {"ampnode": 0.87, "node": 0.87}
     assert host.query("min by (job) (ampnode_source_up)") == {"ampnode": 1, "node": 1}
 
+    python = "/opt/ampnode/pytorch/current/bin/python"
+    pytorch = {**host.variables(), "ampnode_pytorch_version": CURRENT, "pytorch_index_url": "file:///rig/index"}
+    provision = (tmp_path, group(**{host.name: pytorch}), "playbooks/provision.yml", "--tags", "pytorch")
+    assert Play(*provision).status == 0
+    host.run("rm -r /opt/ampnode/pytorch/current/lib/*/site-packages/ampnode*")  # as an earlier release built it
+    assert [re.search(r"changed=(\d+) .* failed=0", Play(*provision).output)[1] for _ in range(2)] == ["1", "0"]
     for name in ("healthy", "overflows", "blows-up"):
-        host.run(f"PYTHONPATH=/srv/torch:/srv/engine python3 -B -c {shlex.quote(LOOP)} {name}", "trainer")
+        host.run(f"{python} -B -c {shlex.quote(LOOP)} {name}", "trainer")
     assert min(host.query('ampnode_training_skipped_steps_total{training="healthy"}').values()) > 0
     host.run("echo '4,1,999999999999999,-;NVRM: Xid (PCI:0000:10:00): 79, gone' >/dev/kmsg")
     time.sleep(120)  # all three have ended by now
     host.query('ALERTS{alertname="AmpnodeTrainingLossScaleCollapsing",alertstate="firing"}')
+    for scraped in (host.get("19400/metrics"), host.run(f"cat {shlex.quote(TEXTFILES)}/ampnode.prom").stdout):
+        assert 'layer="body"' in scraped and not promtool("check", "metrics", text=scraped)
     for job in ("ampnode", "node"):
         alerts = [each for each in host.ask("alerts")["alerts"] if each["labels"]["job"] == job]
         said = {

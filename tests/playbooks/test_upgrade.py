@@ -109,7 +109,7 @@ def test_a_controller_killed_at_each_stage_leaves_no_ungated_node_in_service(fle
         ("judging", ["Judge the node"], pause),
         ("changing", ["Note what it has", "nvidia_driver : Simulate the transaction"], cut_dpkg_short),
         ("changing", ["nvidia_driver : Reboot]"], pause),
-        ("changing", ["Download and install"], pause),
+        ("changing", ["Build or mend the environment"], pause),
         ("changing", ["Judge the node"], pause),
         ("rolling_back", ["Put the kept packages"], lambda: time.sleep(1.5)),
         ("rolling_back", ["upgrade : Reboot]"], pause),

@@ -27,7 +27,7 @@ SITE = {
 }
 
 
-def _wheel(index, project, version):
+def tiny_wheel(index, project, version):
     name, folder = f"{project}-{version}", index / project
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(folder / f"{name}-py3-none-any.whl", "w") as archive:
@@ -46,7 +46,7 @@ class Member(Server):
     def dress(self, layer):
         super().dress(layer)
         for project, version in (("torch", "2.13.0"), ("torch", "2.14.1"), ("numpy", "2.3.0")):
-            _wheel(layer / "rig/index", project, version)
+            tiny_wheel(layer / "rig/index", project, version)
         (layer / "rig/faults").mkdir()
         (layer / "rig/jobs").touch()
         (layer / "etc/python3.11").mkdir()

@@ -2,13 +2,15 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..node.watchers import digest
 from ..stack.candidates import is_newer_than_catalog
 from ..stack.wishes import TITLES
 from .repositories import Listing
 from .request import Request
 from .situation import Situation, Work
+from .watcher import watcher_files
 
 # With its CUDA libraries and the downloads of them. PyTorch 2.3 takes 5 GiB once installed.
 ENVIRONMENT_BYTES = 8 * 2**30
@@ -22,6 +24,7 @@ class Environment:
     requirements: list[str]
     index_url: str  # empty for the one that pip is configured with
     cuda: str  # that the wheel must prove to be built for; empty where there is no GPU
+    watcher: dict[str, str] = field(default_factory=dict)  # its files, unless the environment has just these
 
 
 def plan_environment(at: Situation, name: str) -> Environment:
@@ -34,6 +37,7 @@ def plan_environment(at: Situation, name: str) -> Environment:
     folder = f"{wheel.version}{'' if is_default else f'+{wheel.build}'}-{origin}"
     begun = f"{name}/{folder}" in at.installed.environments
     is_known = name == "pytorch" and not is_newer_than_catalog(name, wheel.version)
+    watcher = watcher_files() if name == "pytorch" else {}
     return Environment(
         folder,
         begun,
@@ -41,6 +45,7 @@ def plan_environment(at: Situation, name: str) -> Environment:
         wheel.requirements,
         index,
         cuda=wheel.cuda if is_known and at.target.cards else "",
+        watcher={} if at.installed.watchers.get(folder) == digest(watcher) else watcher,
     )
 
 

@@ -21,6 +21,7 @@ from .pci import count_nvswitches, has_nvlink_bridge
 from .secure_boot import enforces_signatures, read_certificates
 from .tools import run_tool
 from .tree import Tree
+from .watchers import read_watchers
 
 RECORD = "var/lib/ampnode/packages.json"
 RECORD_SCHEMA = 1
@@ -81,6 +82,7 @@ def read_installation(
         has_fabric_manager=tree.exists("usr/bin/nv-fabricmanager"),
         writes_cdi=all(map(tree.exists, CDI_UNIT)),
         activity=read_activity(tree),
+        watchers=read_watchers(home),
         interpreters={python: found for python, found in interpreters.items() if found},
         environments=sorted(f"{path.parent.name}/{path.name}" for path in home.glob("*/*")),
         free_bytes={"boot": free_bytes(tree.root / "boot"), "environments": free_bytes(home)},

@@ -40,9 +40,8 @@
         quiet: true
       when: __nvidia_driver_wanted.fabric_manager | bool
 
-# At a boot that has happened already, or is under way. Without one, the driver has only now come up.
+# The driver may have come up with no boot. The systemd module would not wait for a start that is under way.
 - name: Describe this driver to the container engines
-  ansible.builtin.systemd_service:
-    name: ampnode-cdi
-    state: started
+  ansible.builtin.command: systemctl start ampnode-cdi.service  # noqa: command-instead-of-module
+  changed_when: true
   when: __nvidia_driver_plan.systemd and __nvidia_driver_inspection.ansible_facts.ampnode.installation.writes_cdi

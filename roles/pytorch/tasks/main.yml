@@ -10,3 +10,9 @@
       if sys.argv[1] not in ("", torch.version.cuda):
           sys.exit(f"the index gave PyTorch {torch.__version__}, which is not built for CUDA {sys.argv[1]}")
     __framework_finds_cuda: import sys, torch; sys.exit(not torch.cuda.is_available())
+
+- name: Make the training watcher importable in it
+  ampnode_watcher:
+    environment: "{{ ampnode_prefix }}/opt/ampnode/pytorch/{{ __stack_plan.install.environments.pytorch.folder }}"
+    files: "{{ __stack_plan.install.environments.pytorch.watcher }}"
+  when: __stack_plan.install.environments.pytorch.watcher is truthy
