@@ -2,7 +2,7 @@
 - name: Start the hosts
   hosts: localhost
   gather_facts: false
-  vars_files: [rig.yml]
+  vars_files: [vars/rig.yml]
   tasks:
     - name: Start a host
       ansible.builtin.command:

@@ -2,7 +2,7 @@
 - name: Stop the hosts
   hosts: localhost
   gather_facts: false
-  vars_files: [rig.yml]
+  vars_files: [vars/rig.yml]
   tasks:
     - name: Stop a host
       ansible.builtin.command:

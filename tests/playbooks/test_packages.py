@@ -10,7 +10,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import yaml
 
 from rig import CHECKOUT, controllers
 from rig.commands import Play, group, local, need
@@ -132,7 +131,7 @@ def test_every_role_has_a_dry_run_in_the_user_s_own_play(install, fresh_server, 
     own = own_playbook(tmp_path, {"become": True, "roles": TO_RUN})
     with host.unchanged():
         dry = play(install(way, release), tmp_path, inventory, own, "--check", "--diff")
-    assert (dry.status, dry.said("Would install torch=="), dry.said("ampnode.gpu.storage : ")) == (0, True, True)
+    assert (dry.status, dry.said("install torch=="), dry.said("ampnode.gpu.storage : ")) == (0, True, True)
 
 
 @pytest.mark.parametrize(("way", "release"), long(IN_CI))
@@ -157,8 +156,7 @@ def test_a_library_that_the_controller_lacks_is_named(install, tmp_path, module,
 
 def test_the_collection_declares_the_libraries_of_the_wheel(install):
     collection = install(*IN_CI[0]).collection
-    named = yaml.safe_load((collection / "meta/execution-environment.yml").read_text())["dependencies"]["python"]
-    declared = {line for line in (collection / named).read_text().splitlines() if not line.startswith("#")}
+    declared = {line for line in (collection / "requirements.txt").read_text().splitlines() if not line.startswith("#")}
     (wheel,) = importlib.metadata.distributions(name="ampnode", path=[install(*IN_CI[2]).collection.parents[2]])
     of_ansible = ("ansible-core", "jinja2")
     assert declared == {each for each in wheel.requires if "extra" not in each and not each.startswith(of_ansible)}

@@ -11,8 +11,6 @@ from rig.commands import Play, Verdict, group, need
 from rig.pytorch import torch_python
 from rig.upgrades import NEW, OLD, Member, kill_during
 
-pytestmark = pytest.mark.long
-
 
 class Fleet:
     def __init__(self, folder):
@@ -54,6 +52,18 @@ def fleet(tmp_path):
         node.stop()
 
 
+@pytest.mark.ansible_core("2.17")
+def test_a_node_that_fails_with_the_new_stack_gets_its_earlier_one_back(fleet):
+    (node,) = fleet.start("back", 1)
+    before, locked = node.stack(), fleet.lock.read_text()
+    node.write({"rig/faults/620": "one_element_is_off_by_an_eighth"})
+    assert fleet.play("upgrade", **NEW).refused("It has its earlier stack again")
+    assert fleet.result(node, "upgraded").failed == {"amp.exact"}
+    assert node.did("drain|load|resume")[1:] == ["drain", "load 620.70.06", "load 580.126.20", "resume"]
+    assert (node.stack(), node.in_service, node.stage, fleet.lock.read_text()) == (before, True, "", locked)
+
+
+@pytest.mark.long
 def test_a_bad_stack_stops_at_the_canary_and_a_good_one_goes_on_in_batches(fleet):
     canary, *others = fleet.start("rollout", 4)
     before, locked = canary.stack(), fleet.lock.read_text()
@@ -91,6 +101,7 @@ def test_a_bad_stack_stops_at_the_canary_and_a_good_one_goes_on_in_batches(fleet
         assert fleet.play("upgrade", **NEW).said("Every node has the stack of the lock")
 
 
+@pytest.mark.long
 def test_a_controller_killed_at_each_stage_leaves_no_ungated_node_in_service(fleet):
     canary, *others = fleet.start("killed", 4)
     before, locked = canary.stack(), fleet.lock.read_text()
@@ -127,6 +138,7 @@ def test_a_controller_killed_at_each_stage_leaves_no_ungated_node_in_service(fle
     assert ([node.did("drain|shutdown") for node in others], fleet.lock.read_text()) == ([[]] * 3, locked)
 
 
+@pytest.mark.long
 def test_a_slower_node_goes_back_on_rocky_with_fabric_manager(fleet):
     (node,) = fleet.start("slower", 1, "rocky9", "hgx-h100")
     before = node.stack()
@@ -137,6 +149,7 @@ def test_a_slower_node_goes_back_on_rocky_with_fabric_manager(fleet):
     node.run("dnf check; pgrep -x nv-fabricmanage")
 
 
+@pytest.mark.long
 def test_a_driver_that_no_repository_has_any_more_comes_back_after_a_build_that_failed(fleet, tmp_path):
     node = Member("vendor")
     fleet.nodes.append(node.start())
@@ -152,6 +165,7 @@ def test_a_driver_that_no_repository_has_any_more_comes_back_after_a_build_that_
     node.run("apt-get check")
 
 
+@pytest.mark.long
 def test_what_stands_in_the_way_leaves_the_stack_as_it_is(fleet):
     node, other = fleet.start("blocked", 2)
     before = node.stack()
@@ -173,6 +187,7 @@ def test_what_stands_in_the_way_leaves_the_stack_as_it_is(fleet):
         assert Play(fleet.folder, inventory, "playbooks/upgrade.yml").said("may be in the middle of an upgrade")
 
 
+@pytest.mark.long
 def test_site_drains_for_a_disruptive_change_and_for_no_other(fleet):
     first, second = fleet.start("site", 2)
     fresh = Member("site-fresh")
