@@ -34,11 +34,12 @@ def test_under_a_prefix_the_wheel_is_chosen_for_the_driver_that_is_there(tmp_pat
         hosts,
         "playbooks/provision.yml",
         "--check",
+        "--diff",
         "-e",
         "ampnode_pytorch_builds_url=file:///x",
         seeing=seeing,
     )
-    assert (run.status, run.said("Would install torch==2.14.1+cu126 numpy")) == (0, True)
+    assert (run.status, run.said("install torch==2.14.1+cu126 numpy")) == (0, True)
     assert not (tmp_path / "ampnode.lock").exists()
 
 

@@ -96,23 +96,24 @@ def damaged(folder: Path, among: Iterable[Distribution]) -> dict[Distribution, s
     """
     hashes: dict[Path, set[str]] = defaultdict(set)
     for each in distributions(folder):
-        for path, digest in _record(each):
+        for path, digest, _ in _record(each):
             hashes[path].add(digest)
     faults = {}
     for each in among:
         notes = (each.folder / "RECORD", folder / PROOF)
         since = max((note.stat().st_mtime_ns for note in notes if note.exists()), default=0)
-        wrong = (path for path, _ in _record(each) if _is_suspect(path, since) and _digest(path) not in hashes[path])
+        suspects = (path for path, _, is_empty in _record(each) if _is_suspect(path, since, is_empty))
+        wrong = (path for path in suspects if _digest(path) not in hashes[path])
         first = next(wrong, None) if _text(each, "RECORD") else each.folder / "RECORD"
         if first:
             faults[each] = f"{os.path.relpath(first, folder)} is {'changed' if first.exists() else 'missing'}"
     return faults
 
 
-def _is_suspect(path: Path, since: int) -> bool:
+def _is_suspect(path: Path, since: int, came_empty: bool) -> bool:
     with contextlib.suppress(OSError):
         file = path.stat()
-        return file.st_ctime_ns > since or not file.st_size  # as a power cut leaves it
+        return file.st_ctime_ns > since or not (file.st_size or came_empty)  # as a power cut leaves it
     return True
 
 
@@ -121,12 +122,13 @@ def _text(distribution: Distribution, name: str) -> str:
     return path.read_text(encoding="utf-8", errors="replace").replace("\0", "") if path.exists() else ""
 
 
-def _record(distribution: Distribution) -> Iterator[tuple[Path, str]]:
+def _record(distribution: Distribution) -> Iterator[tuple[Path, str, bool]]:
+    """Each file with its hash, and whether it is empty."""
     with contextlib.suppress(csv.Error):
         for row in csv.reader(_text(distribution, "RECORD").splitlines()):
             # Python rewrites bytecode, which a few wheels ship.
             if len(row) == 3 and row[1].startswith("sha256=") and not row[0].endswith(".pyc"):
-                yield distribution.folder.parent / row[0], row[1].removeprefix("sha256=").rstrip("=")
+                yield distribution.folder.parent / row[0], row[1].removeprefix("sha256=").rstrip("="), row[2] == "0"
 
 
 def _digest(path: Path) -> str:
