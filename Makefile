@@ -43,7 +43,7 @@ test: lint
 		tests/unit tests/playbooks tests/smoke
 
 test-long: setup
-	$(WITH_TOOLS) pytest --numprocesses 2 --dist loadgroup -m long tests/playbooks tests/smoke
+	$(WITH_TOOLS) pytest --numprocesses 2 --dist loadgroup -m long tests/playbooks tests/smoke tests/unit
 
 test-vm: setup
 	$(WITH_TOOLS) pytest --numprocesses 2 --dist loadfile tests/vm
