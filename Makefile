@@ -73,10 +73,14 @@ lint: setup
 gpu-check:
 	$(PYTHON) -m pytest -p no:cacheprovider --capture no tests/gpu
 	PYTHONPATH=module_utils $(PYTHON) benchmarks/gpu.py
+	PYTHONPATH=module_utils $(PYTHON) benchmarks/watcher.py
 
 benchmark: setup
 	$(BIN)/python benchmarks/solver.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/rehearsal.py
+	for name in rehearsal report one_host many_hosts environment; do \
+		PYTHONPATH=.:tests $(BIN)/python benchmarks/$$name.py || exit; done
+	PYTHONPATH=module_utils "$$(PYTHONPATH=tests $(BIN)/python -c 'from rig.pytorch import *; print(torch_python())')" \
+		benchmarks/watcher.py
 
 docs: setup
 	$(BIN)/python tools/reference.py
