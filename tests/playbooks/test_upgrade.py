@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import hosts
+from rig import CHECKOUT, hosts
 from rig.commands import Play, Verdict, group, need
 from rig.pytorch import torch_python
 from rig.upgrades import NEW, OLD, Member, kill_during
@@ -204,3 +204,18 @@ def test_site_drains_for_a_disruptive_change_and_for_no_other(fleet):
     run = fleet.play("site", **OLD)
     assert run.refused("It stays drained") and run.summary["ready"] == []
     assert (first.in_service, second.in_service, second.loaded()) == (False, True, "620.70.06")
+
+
+@pytest.mark.long
+def test_a_dry_run_and_other_tags_drain_nothing_and_the_role_works_in_a_play_of_one_s_own(fleet):
+    (node,) = fleet.start("own", 1)
+    with node.unchanged():
+        assert fleet.play("site", "--check", **NEW).status == 0
+    assert fleet.play("site", "--tags", "limits", **NEW, gate_level="health").status == 0
+    assert (node.did("drain"), node.loaded()) == ([], "580.126.20")
+
+    book = fleet.folder / "own.yaml"
+    book.write_text("[{hosts: gpu, serial: 1, gather_facts: false, roles: [upgrade]}]")
+    run = Play(fleet.folder, fleet.inventory(**NEW), str(book), ANSIBLE_CONFIG=str(CHECKOUT / "ansible.cfg"))
+    assert (run.status, run.summary["ready"]) == (0, [node.name])
+    assert node.did("drain|load|resume")[1:] == ["drain", "load 620.70.06", "resume"]

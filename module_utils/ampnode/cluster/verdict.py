@@ -6,7 +6,7 @@ from ..checks.cluster import answers
 from ..checks.judge import cannot_tell, conclude, finding, once, waive
 from ..gate.options import Options
 from ..records import to_json
-from ..report.result import Result, blame_of
+from ..report.result import Result, judged_anew
 from .rounds import Inquiry
 
 
@@ -24,12 +24,4 @@ def with_fabric(result: Result, trained: bool, inquiry: Inquiry, options: Option
         {"round": each.round, "nodes": len(each.ranks), "bus_gb_s": each.gb_s, "ranks": to_json(each.ranks[host])}
         for each in inquiry.trials_of.get(host, [])
     ]
-    return replace(
-        result,
-        verdict=judgement.verdict,
-        go=judgement.go,
-        ready=judgement.ready,
-        findings=judgement.findings,
-        blame=blame_of(judgement),
-        together={**result.together, "across_nodes": trials},
-    )
+    return replace(judged_anew(result, judgement), together={**result.together, "across_nodes": trials})

@@ -51,9 +51,13 @@ def read_outcome(record: type[T], outcome: Outcome, options: Options, seconds: f
     if found.failure or (found.finished and (outcome.status == 0 or record is not Measurements)):
         return found
     python = f"{options.python} behind the launcher" if options.launcher else options.python
-    (kind, what), said = _ending(outcome.status, bool(outcome.reports), python, seconds), outcome.last_words()
-    failure = Failure(kind, f"{what}; its last output: {said}" if said else what)
+    failure = failure_of_outcome(outcome, bool(outcome.reports), python, seconds)
     return dataclasses.replace(found, finished=False, failure=failure)
+
+
+def failure_of_outcome(outcome: Outcome, started: bool, python: str, seconds: float) -> Failure:
+    (kind, what), said = _ending(outcome.status, started, python, seconds), outcome.last_words()
+    return Failure(kind, f"{what}; its last output: {said}" if said else what)
 
 
 def _ending(status: Optional[int], started: bool, python: str, seconds: float) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """What each install role has to do on a node, and what it must refuse."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..node.model import Node, Package
 from ..stack.model import Stack
@@ -24,8 +24,8 @@ class Install:
     driver: DriverSetUp
     environments: dict[str, Environment]
     notes: list[str]
-    files: dict[str, FileWork]  # by role: those that differ from the node's
-    proven: list[str]  # the frameworks whose current environment is the planned one, and whole
+    files: dict[str, FileWork] = field(default_factory=dict)  # by role: those that differ from the node's
+    proven: list[str] = field(default_factory=list)  # frameworks whose current environment is the planned one, whole
 
 
 def plan_install(node: Node, target: Target, wishes: StackWishes, stack: Stack) -> Install:

@@ -374,13 +374,13 @@ class Installation:
     nvswitches: int = 0
     nvlink_bridge: Optional[bool] = None
     has_fabric_manager: bool = False
-    writes_cdi: bool = False  # the container_toolkit role's unit is enabled
     activity: Activity = field(default_factory=Activity)
-    watchers: dict[str, str] = field(default_factory=dict)  # by PyTorch environment, a digest of its training watcher
     interpreters: dict[str, Interpreter] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)  # as framework/folder
     free_bytes: dict[str, int] = field(default_factory=dict)  # for "boot" and "environments"
     proven: dict[str, str] = field(default_factory=dict)  # current environments that are whole, and the CUDA of each
+    watchers: dict[str, str] = field(default_factory=dict)  # by PyTorch environment, a digest of its training watcher
+    writes_cdi: bool = False  # the container_toolkit role's unit is enabled
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import Any, Optional
 
 from . import child, guard, relay
 from .launch import Launch
+from .reports import KEPT_OUTPUT_BYTES as KEPT_OUTPUT_BYTES  # programs import it from here
 from .reports import Reader
 
 ENGINE = __name__.rsplit(".", 2)[0]

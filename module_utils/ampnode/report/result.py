@@ -56,6 +56,11 @@ def new_result(
     return _without_secrets_of(launcher, result) if secrets_in(launcher) else result
 
 
+def judged_anew(result: Result, judgement: Judgement) -> Result:
+    verdict, go, ready = judgement.verdict, judgement.go, judgement.ready
+    return replace(result, verdict=verdict, go=go, ready=ready, findings=judgement.findings, blame=blame_of(judgement))
+
+
 def _without_secrets_of(launcher: str, result: Result) -> Result:
     """A launcher that fails may repeat its arguments. That ends up in sentences; a lone word may be a status."""
     masked = in_all_text(to_json(result), lambda text: without_secrets(text, [launcher]) if " " in text else text)

@@ -1,14 +1,13 @@
 """A node against itself before the upgrade."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Optional
 
 from ..checks.judge import conclude
 from ..checks.model import CONFIGURATION, NODE, Finding
 from ..report.digest import digest_result
 from ..report.outliers import unit
-from ..report.result import Result, blame_of
+from ..report.result import Result, judged_anew
 from .journal import Pace
 
 CHECK = "gpu.baseline"
@@ -43,15 +42,7 @@ def against_baseline(result: Result, baseline: dict[str, Pace], most: float, str
             findings.append(Finding(CHECK, subject, "fail", observed, expected, cause, remedy, CONFIGURATION))
         else:
             findings.append(Finding(CHECK, subject, "pass", f"{before.label}: within {most:.0%}", expected, "", ""))
-    judgement = conclude(findings, False, strict, result.ready)
-    return replace(
-        result,
-        verdict=judgement.verdict,
-        go=judgement.go,
-        ready=judgement.ready,
-        findings=judgement.findings,
-        blame=blame_of(judgement),
-    )
+    return judged_anew(result, conclude(findings, False, strict, result.ready))
 
 
 def _faults(before: Pace, now: Optional[Pace], most: float) -> Iterator[str]:

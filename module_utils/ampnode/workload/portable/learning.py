@@ -4,6 +4,7 @@ from typing import Dict, List, Tuple
 
 import numpy as np
 
+from ..course import REPLAYS as REPLAYS  # programs import it from here
 from ..course import STEPS, Comparison, compare, follow_course
 from ..measurements import Training
 from ..sizes import LEARNING_SHAPE

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..course import REPLAYS as REPLAYS  # programs import it from here
 from ..course import STEPS, Comparison, compare, follow_course
 from ..measurements import Training
 from ..sizes import LEARNING_SHAPE
