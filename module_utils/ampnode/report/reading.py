@@ -93,7 +93,8 @@ def _findings(stored: list[Any]) -> list[Finding]:
 
 def _finding(stored: Table) -> Finding:
     parts = [stored[key] for key in FINDING] + [stored.get(key, "") for key in NEWER]
-    if set(map(type, parts)) != {str} or stored["status"] not in STATUSES:
+    "".join(parts)  # a quick TypeError for all but text, of which Ansible has its own kinds
+    if stored["status"] not in STATUSES:
         raise TypeError
     return Finding(*parts)
 
