@@ -28,8 +28,7 @@ def _build(kind: Any, value: Any) -> Any:
     if origin is Union:
         return None if value is None else _build(arguments[0], value)
     if dataclasses.is_dataclass(kind) and isinstance(value, dict):
-        hints = get_type_hints(kind)
-        return cast(Any, kind)(**{key: _build(hints[key], value[key]) for key in value if key in hints})
+        return _record(kind, value)
     if origin is list and isinstance(value, list):
         return [_build(arguments[0], item) for item in value]
     if origin is dict and isinstance(value, dict):
@@ -37,3 +36,16 @@ def _build(kind: Any, value: Any) -> Any:
     if origin is None and isinstance(value, (int, float) if kind is float else kind):
         return value
     raise TypeError(f"expected {getattr(kind, '__name__', kind)}, found {value!r:.60}")
+
+
+def _record(kind: Any, value: Any) -> Any:
+    hints, built = get_type_hints(kind), {}
+    for field in dataclasses.fields(kind):
+        if field.name in value:
+            try:
+                built[field.name] = _build(hints[field.name], value[field.name])
+            except TypeError as error:
+                raise TypeError(f"{field.name}: {error}") from None
+        elif field.default is field.default_factory is dataclasses.MISSING:
+            raise TypeError(f"{field.name} is missing")
+    return kind(**built)
