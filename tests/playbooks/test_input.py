@@ -25,7 +25,8 @@ def test_the_encoding_of_an_inventory_that_ansible_cannot_read_is_named(tmp_path
     (tmp_path / "hosts.ini").write_text("[gpu]\na\n", "utf-8-sig")
     (tmp_path / "a site").mkdir()
     (tmp_path / "a site/hosts.yml").write_text("---\ngpu: {hosts: {a: }}\n", "utf-16")
-    run = Play(tmp_path, NOBODY, "playbooks/select.yml", "-i", "hosts.ini", "-i", "a site")
+    quiet = {"ANSIBLE_DEPRECATION_WARNINGS": "false"}  # Ansible has one of its own about the UTF-16 file
+    run = Play(tmp_path, NOBODY, "playbooks/select.yml", "-i", "hosts.ini", "-i", "a site", **quiet)
     assert run.refused("hosts.ini starts with a byte-order mark") and run.said("hosts.yml is UTF-16")
 
 

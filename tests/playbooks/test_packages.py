@@ -74,8 +74,9 @@ def own_playbook(folder, *plays):
 
 def files(folder):
     walk = os.walk(folder, followlinks=True)
-    found = (Path(parent, name) for parent, _, names in walk for name in names if not name.startswith("."))
-    return {str(path.relative_to(folder)): path.read_bytes() for path in found if "__pycache__" not in path.parts}
+    found = (Path(parent, name).relative_to(folder) for parent, _, names in walk for name in names)
+    kept = (path for path in found if not any(part.startswith((".", "__pycache__")) for part in path.parts))
+    return {str(path): (folder / path).read_bytes() for path in kept}
 
 
 def test_the_built_files_hold_nothing_of_a_site_and_no_cache(sources):
