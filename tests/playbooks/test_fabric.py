@@ -1,13 +1,12 @@
 """fabric.yml on four sealed hosts with real PyTorch over gloo. They are joined by a bridge that leads nowhere else."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
 from rig import RIG, hosts
 from rig.commands import Play, group, need
-from rig.pytorch import torch_python
+from rig.pytorch import torch_packages
 
 pytestmark = [pytest.mark.xdist_group("fabric"), pytest.mark.long]
 PYTHON = '#!/bin/sh\nPYTHONPATH=/srv/torch:/srv/faults LAYERS="$(cat /etc/faults)" ONLY_ON= exec python3 "$@"\n'
@@ -20,8 +19,7 @@ nft add rule inet loss in iifname eth1 numgen random mod 100 lt 25 drop
 
 class Node(hosts.Host):
     def mounts(self):
-        (packages,) = Path(torch_python()).parents[1].glob("lib/python3.11/site-packages")
-        return [f"{packages}:/srv/torch", f"{RIG}/beneath_torch:/srv/faults"]
+        return [f"{torch_packages()}:/srv/torch", f"{RIG}/beneath_torch:/srv/faults"]
 
     def dress(self, layer):
         for path, text in (("usr/local/bin/train", PYTHON), ("etc/faults", "")):
@@ -33,7 +31,6 @@ class Node(hosts.Host):
 @pytest.fixture(scope="module")
 def nodes():
     need(hosts.can_run() and shutil.which("nft"), f"{hosts.NEEDS}, and nftables")
-    need(any(Path(torch_python()).parents[1].glob("lib/python3.11")), "Python 3.11, which the hosts have")
     nodes = [Node(f"fabric-{n}") for n in range(4)]
     try:
         switch = nodes[0].start()

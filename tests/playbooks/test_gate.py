@@ -96,14 +96,16 @@ def test_another_group_can_be_named(play):
     assert (run.status, list(run.summary["verdicts"])) == (0, ["a"])
 
 
-@pytest.mark.parametrize("arguments", [["--tags", "limits"], ["--skip-tags", "pytorch,gate"]])
+@pytest.mark.parametrize(
+    "arguments", [["--tags", "limits"], pytest.param(["--skip-tags", "pytorch,gate"], marks=pytest.mark.long)]
+)
 def test_the_gate_holds_under_tags(play, tmp_path, arguments):
     run = play(group(a={**BAD, "ampnode_prefix": str(tmp_path / "prefix")}), *arguments, book="playbooks/site.yml")
     assert (run.status, run.host("a").failed) == (2, {"stack.python"})
     assert (tmp_path / "prefix/etc/security/limits.d/90-ampnode.conf").exists()
 
 
-@pytest.mark.parametrize("arguments", [[], ["--tags", "deploy"]])
+@pytest.mark.parametrize("arguments", [pytest.param([], marks=pytest.mark.long), ["--tags", "deploy"]])
 def test_the_example_deploys_to_good_nodes_only(play, good, unreachable, tmp_path, arguments):
     marker = f'{{"deploy_marker": "{tmp_path}/deployed-{{{{ inventory_hostname }}}}"}}'
     run = play(group(bad=BAD, good=good, down=unreachable), "-e", marker, *arguments, book="examples/deploy.yml")

@@ -5,7 +5,6 @@ import re
 import shlex
 import subprocess
 import time
-from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -14,7 +13,7 @@ from rig import hosts
 from rig.commands import Play, group, local, need
 from rig.machines import gpu_xml, with_gpus
 from rig.prometheus import RULES, programs, promtool
-from rig.pytorch import CURRENT, torch_python
+from rig.pytorch import CURRENT, torch_packages
 from rig.upgrades import tiny_wheel
 
 TEXTFILES = "/var/lib/node exporter's $files"
@@ -61,8 +60,7 @@ eval "$(sed -n 's/^ExecStart=//p' /etc/systemd/system/ampnode-metrics.service | 
 
 class Monitored(hosts.Host):
     def mounts(self):
-        (packages,) = Path(torch_python()).parents[1].glob("lib/python3.11/site-packages")
-        folders = {"torch": packages, "rules": RULES.parent, "bin": programs()}
+        folders = {"torch": torch_packages(), "rules": RULES.parent, "bin": programs()}
         return [f"{folder}:/srv/{name}" for name, folder in {**folders, "nvml": self.nvml}.items()]
 
     def dress(self, layer):
@@ -92,7 +90,6 @@ class Monitored(hosts.Host):
 @pytest.fixture
 def host(tmp_path):
     need(hosts.can_run(), hosts.NEEDS)
-    need(any(Path(torch_python()).parents[1].glob("lib/python3.11")), "Python 3.11, which the hosts have")
     seeing = with_gpus(tmp_path, gpu_xml(0, more="<utilization><gpu_util>87 %</gpu_util></utilization>"))
     host = Monitored("monitored")
     host.answers, folders = (

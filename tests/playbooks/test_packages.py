@@ -27,7 +27,12 @@ THE_REST = [(way, NEWEST if release == OLDEST else OLDEST) for way, release in I
 ROLES = sorted(folder.parent.name for folder in CHECKOUT.glob("roles/*/meta"))
 # `framework` is only the shared part of three others, and `fabric` goes on from the gate's result.
 TURNS = {"nvidia_driver": -1, "gate": 1, "fabric": 2, "remove": 3}
-TO_RUN = [f"ampnode.gpu.{role}" for role in sorted(ROLES, key=lambda role: TURNS.get(role, 0)) if role != "framework"]
+# The hollow wheels cannot train, and `upgrade` takes no gate that does not.
+TO_RUN = [
+    {"role": f"ampnode.gpu.{role}", "gate_level": "quick" if role == "upgrade" else "health"}
+    for role in sorted(ROLES, key=lambda role: TURNS.get(role, 0))
+    if role != "framework"
+]
 MODULES = sorted(f"ampnode.gpu.{file.stem}" for file in CHECKOUT.glob("library/*.py"))
 PLACES = {
     **{name: name for name in ("meta", "playbooks", "roles")},
@@ -123,10 +128,10 @@ def test_site_tunes_and_trains_with_the_user_s_own_inventory(install, tmp_path, 
 def fresh_server(server):
     host = server("ubuntu22.04", "l4")
     hollow = {f"{name}_index_url": f"file://{SHELVES}/pypi" for name in ("pytorch", "jax", "tensorflow")}
-    return host, group(**{host.name: {**host.variables(), **hollow, "gate_level": "health"}})
+    return host, group(**{host.name: {**host.variables(), **hollow}})
 
 
-@pytest.mark.parametrize(("way", "release"), [IN_CI[2], *long(IN_CI[:1])])
+@pytest.mark.parametrize(("way", "release"), long(IN_CI[::2]))
 def test_every_role_has_a_dry_run_in_the_user_s_own_play(install, fresh_server, tmp_path, way, release):
     host, inventory = fresh_server
     own = own_playbook(tmp_path, {"become": True, "roles": TO_RUN})

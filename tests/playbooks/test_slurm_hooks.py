@@ -3,14 +3,13 @@
 import re
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from rig import hosts, servers
 from rig.commands import Play, group, need
 from rig.machines import gpu_address, gpu_uuid, gpu_xml, process_xml, with_gpus
-from rig.pytorch import torch_python
+from rig.pytorch import torch_packages
 from rig.slurm import WithSlurm
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("slurm-hooks")]
@@ -31,8 +30,7 @@ class Node(WithSlurm, servers.Server):
     slurm_gpus = 2
 
     def mounts(self):
-        torch = Path(torch_python()).parents[1] / "lib/python3.11/site-packages"
-        return [*super().mounts(), *[f"{torch}:/srv/torch"] * torch.is_dir()]
+        return [*super().mounts(), f"{torch_packages()}:/srv/torch"]
 
     def show(self, first="", second=""):
         seeing = with_gpus(self.folder, gpu_xml(0, "233110DE", more=first), gpu_xml(1, "233110DE", more=second))
@@ -136,7 +134,6 @@ def test_a_hung_driver_drains_before_slurm_kills_the_check(node):
 
 
 def test_an_epilog_loads_only_its_job_s_gpu_and_a_fault_there_outlasts_passes_at_level_health(node):
-    need(node.run("test -d /srv/torch", check=False).returncode == 0, "Python 3.11, as the test hosts have")
     minors = {f"proc/driver/nvidia/gpus/{gpu_address(n)}/information": f"Device Minor: \t {n}\n" for n in (0, 1)}
     node.write(minors)
     first = node.submit(gpus=1)

@@ -2,13 +2,11 @@
 
 import json
 import time
-from pathlib import Path
 
 import pytest
 
 from rig import CHECKOUT, hosts
 from rig.commands import Play, Verdict, group, need
-from rig.pytorch import torch_python
 from rig.upgrades import NEW, OLD, Member, kill_during
 
 
@@ -45,7 +43,6 @@ class Fleet:
 @pytest.fixture
 def fleet(tmp_path):
     need(hosts.can_run(), hosts.NEEDS)
-    need(any(Path(torch_python()).parents[1].glob("lib/python3.11")), "Python 3.11, which the hosts have")
     fleet = Fleet(tmp_path)
     yield fleet
     for node in fleet.nodes:

@@ -3,9 +3,11 @@
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 from . import RIG
 from .cache import built
+from .commands import need
 
 CURRENT, OLDEST_TO_REHEARSE = "2.13.0", "2.3.0"
 COMPILE_WHAT_TRAINING_LOADS = "import torch; torch.optim.Adam([torch.ones(1)]).step()"
@@ -23,6 +25,13 @@ def torch_python(version=CURRENT):
         subprocess.run([python, "-I", "-c", COMPILE_WHAT_TRAINING_LOADS], check=True)
 
     return str(built(f"torch-{version}", build) / "bin/python")
+
+
+def torch_packages():
+    """The environment's packages, for a sealed host to mount."""
+    packages = Path(torch_python()).parents[1] / "lib/python3.11/site-packages"
+    need(packages.is_dir(), "Python 3.11, which the hosts have")
+    return packages
 
 
 def script(folder, body, name="python"):

@@ -5,11 +5,10 @@ import signal
 import subprocess
 import time
 import zipfile
-from pathlib import Path
 
 from . import CHECKOUT
 from .commands import BIN, ENVIRONMENT
-from .pytorch import torch_python
+from .pytorch import torch_packages
 from .servers import Server
 
 OLD = {"ampnode_driver_version": "580.126.20", "ampnode_pytorch_version": "2.13.0", "ampnode_nccl_version": "2.29"}
@@ -40,8 +39,7 @@ def tiny_wheel(index, project, version):
 
 class Member(Server):
     def mounts(self):
-        (packages,) = Path(torch_python()).parents[1].glob("lib/python3.11/site-packages")
-        return [*super().mounts(), f"{packages}:/srv/torch"]
+        return [*super().mounts(), f"{torch_packages()}:/srv/torch"]
 
     def dress(self, layer):
         super().dress(layer)

@@ -39,9 +39,16 @@ FAULTS = {
     "one_bit_flips_once": ("amp.exact", "1 wrong elements in bf16", set()),
     "last_mantissa_bit_is_stuck": ("amp.exact", "in fp16", set()),
 }
+# A run takes seconds to start, so CI lays two or three faults for each finding.
+IN_CI = {
+    *("autocast_does_nothing", "fp32_behind_a_16_bit_label", "optimizer_does_nothing", "fp16_drifts_late"),
+    *("overflow_is_not_skipped", "scale_never_recovers", "every_seventh_fp16_backward_overflows"),
+    *("one_bf16_gradient_is_nan", "fp16_backward_gives_nan_under_load"),
+    *("one_bit_flips_once", "one_element_of_a_convolution_is_off"),
+}
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", [pytest.param(f, marks=[pytest.mark.long] * (f not in IN_CI)) for f in FAULTS])
 def test_the_right_finding_fails(rehearse, fault):
     check, words, may_fail_too = FAULTS[fault]
     gate = rehearse(fault)

@@ -39,7 +39,8 @@ TOGETHER = [
     "overflow_is_not_seen",
 ]
 CASES = [
-    *((framework, faults) for framework in CURRENT for faults in TOGETHER),
+    *(("jax", faults) for faults in TOGETHER),
+    *(pytest.param("tensorflow", faults, marks=[long] * (faults != TOGETHER[1])) for faults in TOGETHER),
     *(pytest.param(framework, fault, marks=long) for framework in CURRENT for fault in FAULTS if fault not in TOGETHER),
     *(pytest.param("tensorflow", fault, marks=long) for fault in KERAS_FAULTS),
 ]

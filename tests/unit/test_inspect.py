@@ -4,6 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from ampnode.node.system import read_os
+from ampnode.node.tree import Tree
 from rig.commands import ampnode
 from rig.machines import WITH_GPUS, gpu_xml, pci_device, with_gpus, write_root
 
@@ -56,9 +58,9 @@ def test_a_captured_card_in_detail(captures):
 
 def test_every_captured_os_is_named(captures, tmp_path):
     for file in (captures / "os-release").iterdir():
-        found = inspect("--root", write_root(tmp_path, {"etc/os-release": file.read_text()}))["os"]
-        assert re.fullmatch(r"[a-z]+", found["id"]), file
-        assert found["version"].replace(".", "").startswith(file.name.rpartition("_")[2]), file
+        found = read_os(Tree(write_root(tmp_path, {"etc/os-release": file.read_text()})))
+        assert re.fullmatch(r"[a-z]+", found.id), file
+        assert found.version.replace(".", "").startswith(file.name.rpartition("_")[2]), file
 
 
 def test_a_server_is_read_under_a_root(tmp_path):
