@@ -29,7 +29,7 @@ ROLES = sorted(folder.parent.name for folder in CHECKOUT.glob("roles/*/meta"))
 TURNS = {"nvidia_driver": -1, "gate": 1, "fabric": 2, "remove": 3}
 # The hollow wheels cannot train, and `upgrade` takes no gate that does not.
 TO_RUN = [
-    {"role": f"ampnode.gpu.{role}", "gate_level": "quick" if role == "upgrade" else "health"}
+    {"role": f"ampnode.gpu.{role}", "vars": {"gate_level": "quick" if role == "upgrade" else "health"}}
     for role in sorted(ROLES, key=lambda role: TURNS.get(role, 0))
     if role != "framework"
 ]
