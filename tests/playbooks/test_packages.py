@@ -134,7 +134,8 @@ def fresh_server(server):
 @pytest.mark.parametrize(("way", "release"), long(IN_CI[::2]))
 def test_every_role_has_a_dry_run_in_the_user_s_own_play(install, fresh_server, tmp_path, way, release):
     host, inventory = fresh_server
-    own = own_playbook(tmp_path, {"become": True, "roles": TO_RUN})
+    # A node with no driver has nothing to upgrade from.
+    own = own_playbook(tmp_path, {"become": True, "roles": [r for r in TO_RUN if r["role"] != "ampnode.gpu.upgrade"]})
     with host.unchanged():
         dry = play(install(way, release), tmp_path, inventory, own, "--check", "--diff")
     assert (dry.status, dry.said("install torch=="), dry.said("ampnode.gpu.storage : ")) == (0, True, True)
