@@ -228,6 +228,8 @@ def test_the_listener_binds_loopback_and_refuses_a_port_that_is_taken(machine, c
     with running(machine, "--listen", f"{given}{port}"):
         assert soon(lambda: Scrape(direct.open(url).read().decode())("gpus", source="pci")) == 1
         socket.create_server(("127.0.0.2", port)).close()  # fails if it took every address
+        one = Scrape(direct.open(f"{url}/metrics?name[]=ampnode_reading_timestamp_seconds").read().decode())
+        assert [sample.name for sample in one.samples] == ["ampnode_reading_timestamp_seconds"]  # as the role asks
 
 
 def test_a_listener_whose_reading_is_stuck_serves_only_its_time():

@@ -10,6 +10,11 @@ from .catalog import METRICS, PREFIX
 from .series import Series
 
 
+def _family(metric: str) -> Metric:
+    kind = "counter" if metric.endswith("_total") else "gauge"
+    return Metric(PREFIX + metric.removesuffix("_total"), METRICS[metric], kind)
+
+
 class Exporter:
     """A scrape gets the latest reading and starts none, so it never waits for the driver and cannot load it."""
 
@@ -22,6 +27,10 @@ class Exporter:
     def show(self, series: list[Series]) -> None:
         self._shown = series, time.monotonic()
 
+    def describe(self) -> Iterable[Metric]:
+        """The library answers `/metrics?name[]=` only for names that it was told before the first reading."""
+        return map(_family, METRICS)
+
     def collect(self) -> Iterable[Metric]:
         series, since = self._shown
         if time.monotonic() - since > self._fresh_seconds:  # the next reading is stuck
@@ -29,8 +38,7 @@ class Exporter:
         families: dict[str, Metric] = {}
         for metric, labels, value in series:
             if metric not in families:
-                kind = "counter" if metric.endswith("_total") else "gauge"
-                families[metric] = Metric(PREFIX + metric.removesuffix("_total"), METRICS[metric], kind)
+                families[metric] = _family(metric)
             families[metric].add_sample(PREFIX + metric, labels, value)
         return families.values()
 
