@@ -37,9 +37,7 @@ class Twin(Server):  # type: ignore[misc]
         subprocess.run(["cp", "--archive", self.original.folder / "root.upper", layer], check=True)
 
     def start(self) -> Any:
-        super().start().run(
-            "rm -rf /proc/driver/nvidia /sys/module/nvidia*; modprobe nvidia; nvidia-smi; nvidia-modprobe"
-        )
+        super().start().run("nvidia-smi && nvidia-modprobe")  # the copy lacks only /dev
         return self
 
 
