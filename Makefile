@@ -77,10 +77,10 @@ gpu-check:
 
 benchmark: setup
 	$(BIN)/python benchmarks/solver.py
-	for name in rehearsal report one_host many_hosts environment; do \
-		PYTHONPATH=.:tests $(BIN)/python benchmarks/$$name.py || exit; done
 	PYTHONPATH=module_utils "$$(PYTHONPATH=tests $(BIN)/python -c 'from rig.pytorch import *; print(torch_python())')" \
 		benchmarks/watcher.py
+	for name in rehearsal report one_host many_hosts environment; do \
+		PYTHONPATH=.:tests $(BIN)/python benchmarks/$$name.py || exit; done
 
 docs: setup
 	$(BIN)/python tools/reference.py
