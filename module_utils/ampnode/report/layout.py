@@ -3,6 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -53,8 +54,10 @@ def _silent(kind: str) -> Part:
 def _parts(node: Table) -> Iterator[tuple[str, Part]]:
     gpus = tables(node.get("gpus"))
     names = {word(gpu.get("address")): f"GPU {word(gpu.get('index'))}" for gpu in gpus if gpu.get("address")}
-    for gpu in gpus:
-        yield word(gpu.get("address")), _gpu(gpu, names)
+    for links, alike in groupby(gpus, lambda gpu: gpu.get("nvlinks")):  # on NVSwitches all have the same
+        peers = [names.get(str(link.get("peer")), "NVSwitch") if link.get("active") else "" for link in tables(links)]
+        for gpu in alike:
+            yield word(gpu.get("address")), _gpu(word(gpu.get("index")), tuple(peers), bool(gpu.get("lost")))
     ports = [port for port in tables(table(node.get("rdma")).get("ports")) if not port.get("virtual_function")]
     with_ports = {""}
     for port in ports:
@@ -70,14 +73,8 @@ def _parts(node: Table) -> Iterator[tuple[str, Part]]:
             yield word(nic.get("address")), Part("nic", word(nic.get("name")), f"Ethernet {detail}", not nic.get("up"))
 
 
-def _gpu(gpu: Table, names: dict[str, str]) -> Part:
-    links = tables(gpu.get("nvlinks"))
-    peers = [names.get(str(link.get("peer")), "NVSwitch") if link.get("active") else "" for link in links]
-    return _gpu_part(word(gpu.get("index")), tuple(peers), bool(gpu.get("lost")))
-
-
 @functools.lru_cache(maxsize=256)
-def _gpu_part(index: str, peers: tuple[str, ...], is_lost: bool) -> Part:
+def _gpu(index: str, peers: tuple[str, ...], is_lost: bool) -> Part:
     widths = sorted(Counter(peers).items(), reverse=True)
     words = [f"x{width} {f'to {peer}' if peer else 'down'}" for peer, width in widths]
     detail = "lost" if is_lost else f"NVLink {', '.join(words)}" if words else ""

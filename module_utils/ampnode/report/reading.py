@@ -1,7 +1,6 @@
 """A stored result is believed only if it is whole and agrees with itself."""
 
 import contextlib
-import functools
 import json
 import os
 import re
@@ -29,6 +28,7 @@ FINDING = ("check", "subject", "status", "observed", "expected", "cause", "remed
 START = re.compile(rb'\{\s*"schema": 1,\s*"run": "(\w+)"')
 NEWER = ("blame", "command", "waiver", "unchecked", "part")
 _ABSENT, _parts = dict.fromkeys(NEWER, ""), itemgetter(*FINDING, *NEWER)
+_last_of_check: dict[str, tuple[Table, Finding]] = {}
 
 
 class UnusableError(Exception):
@@ -107,14 +107,15 @@ def _findings(stored: list[Any]) -> list[Finding]:
 
 
 def _finding(stored: Table) -> Finding:
-    return _finding_of(*_parts({**_ABSENT, **stored}))
-
-
-@functools.lru_cache(maxsize=4096)  # like nodes share most of their findings
-def _finding_of(*parts: str) -> Finding:
+    """Like nodes share most of their findings, and comparing one is quicker than making it."""
+    last = _last_of_check.get(stored["check"])
+    if last and last[0] == stored:
+        return last[1]
+    parts = _parts({**_ABSENT, **stored})
     "".join(parts)  # a quick TypeError for all but text, of which Ansible has its own kinds
     if (finding := Finding(*parts)).status not in STATUSES:
         raise TypeError
+    _last_of_check[finding.check] = dict(stored), finding
     return finding
 
 
