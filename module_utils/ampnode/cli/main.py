@@ -1,6 +1,7 @@
 """Exit status: 0 go, 1 no go or no stack fits, 2 wrong usage or input, or a file that cannot be written."""
 
 import argparse
+import importlib
 import json
 import os
 import shlex
@@ -40,10 +41,20 @@ from ..report.names import printable
 from ..report.node_text import describe_node
 from ..report.sweep_text import describe_sweeps
 from ..report.text import describe_result
-from . import bundle, detached, metrics, plan, report, setup, slurm, sweep, tune
+from . import detached
 from .active_python import Choice, choose_python
 from .started import add_limit, invocation, refuse_another_machine, repeating
 
+COMMANDS = {
+    "bundle": "pack the evidence of this node's faults for its vendor",
+    "plan": "print the stack that fits",
+    "report": "make the fleet's reports from its results",
+    "sweep": "print a result's collectives in the columns of nccl-tests",
+    "setup": "install, tune and judge this machine",
+    "tune": "do here what the tuning roles do",
+    "metrics": "give this node's metrics to Prometheus",
+    "slurm": "be Slurm's health check, prolog or epilog",
+}
 PAIRS = {"waivers": "--waive", "thresholds": "--threshold"}
 FOR_THE_JOB = ("python", "launcher", "framework", "user", "seed")
 POLL_SECONDS = 5.0
@@ -55,7 +66,7 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
     escape_what_cannot_be_shown()
     keep_exit_statuses()
     words = list(sys.argv[1:] if argv is None else argv)
-    arguments = _parser().parse_args(words, argparse.Namespace(words=words))
+    arguments = _parser(words[0] if words else "").parse_args(words, argparse.Namespace(words=words))
     try:
         use_additions(read_catalog_file(getattr(arguments, "catalog", "")))
         status = int(arguments.command(arguments))
@@ -180,7 +191,8 @@ def _wait_for_health(config: Config, options: Options, seconds: float) -> None:
         time.sleep(min(POLL_SECONDS, max(0.0, until - time.monotonic())))
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(chosen: str = "") -> argparse.ArgumentParser:
+    """Of the commands in other files, only the `chosen` one is loaded, so that each starts quickly."""
     parser = argparse.ArgumentParser(prog="ampnode", description="Plan a GPU node, and prove that it trains.")
     parser.add_argument("--version", action="version", version=f"ampnode {version()}")
     shared = argparse.ArgumentParser(add_help=False)
@@ -191,14 +203,11 @@ def _parser() -> argparse.ArgumentParser:
     inspect = commands.add_parser("inspect", parents=[shared], help="print this node")
     inspect.set_defaults(command=_inspect)
     inspect.add_argument("--expect", action="store_true", help="print the gate_expect that nodes like this one meet")
-    bundle.add_to(commands.add_parser("bundle", help="pack the evidence of this node's faults for its vendor"))
-    plan.add_to(commands.add_parser("plan", parents=[shared], help="print the stack that fits", epilog=__doc__))
-    report.add_to(commands.add_parser("report", help="make the fleet's reports from its results", epilog=__doc__))
-    sweep.add_to(commands.add_parser("sweep", help="print a result's collectives in the columns of nccl-tests"))
-    setup.add_to(commands.add_parser("setup", help="install, tune and judge this machine", epilog=setup.__doc__))
-    tune.add_to(commands.add_parser("tune", parents=[shared], help="do here what the tuning roles do"))
-    metrics.add_to(commands.add_parser("metrics", help="give this node's metrics to Prometheus"))
-    slurm.add_to(commands.add_parser("slurm", help="be Slurm's health check, prolog or epilog"))
+    for name, purpose in COMMANDS.items():
+        is_shared, epilog = name in ("plan", "tune"), __doc__ if name in ("plan", "report") else None
+        command = commands.add_parser(name, parents=[shared] * is_shared, help=purpose, epilog=epilog)
+        if chosen == name or chosen not in (*COMMANDS, "inspect", "gate"):
+            importlib.import_module(f".{name}", __package__).add_to(command)
 
     gate = commands.add_parser("gate", parents=[shared], help="judge this node", epilog=__doc__)
     gate.set_defaults(command=_gate)

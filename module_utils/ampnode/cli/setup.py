@@ -46,13 +46,13 @@ from .started import add_limit, hostname, invocation, is_set_up_from_elsewhere, 
 REBOOT = 3
 WITHOUT_A_STACK = (*TUNING_FILES, "storage")
 ROLES = ("nvidia_driver", *FRAMEWORKS, *WITHOUT_A_STACK, "all")
-LAST_RUN = Path(SETUP_VARIABLES).name
 FOR_ONE_RUN = ("ampnode_lock_update", "ampnode_raid_wipe", "ampnode_allow_kernel_upgrade")
 Variables = dict[str, Any]
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(command=_setup)
+    parser.epilog = __doc__
     parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
     plan.add_stack_flags(parser)
     parser.add_argument("--config", type=Path, metavar="FILE", help="any of the roles' variables, as in group_vars")
@@ -85,7 +85,8 @@ def _setup(arguments: argparse.Namespace) -> int:
             "or give its variables in --config and its lock in --lock"
         )
     folder = root / SETUP
-    variables = _with_paths({**(_last_run(folder) if arguments.repair else {}), **variables, **flags}, folder)
+    last_run = _last_run(root / SETUP_VARIABLES) if arguments.repair else {}
+    variables = _with_paths({**last_run, **variables, **flags}, folder)
     python = leave_the_environment()
 
     planned, settings = _plan(variables, prefix)
@@ -140,13 +141,13 @@ def _read_variables(file: Optional[Path], home: Path) -> Variables:
     return variables
 
 
-def _last_run(folder: Path) -> Variables:
+def _last_run(file: Path) -> Variables:
     try:
-        return dict(json.loads((folder / LAST_RUN).read_bytes()))
+        return dict(json.loads(file.read_bytes()))
     except FileNotFoundError:
         return {}
     except (ValueError, TypeError) as error:
-        raise InputError(f"{folder / LAST_RUN} cannot be read: {error}. Run the command without --repair") from None
+        raise InputError(f"{file} cannot be read: {error}. Run the command without --repair") from None
 
 
 def _named(record: Any, variables: Variables) -> Variables:
@@ -205,7 +206,7 @@ def _alone(folder: Path) -> Iterator[None]:
 def _remember(root: Path, variables: Variables, tunes_all: bool) -> None:
     """All of them for a repair. Those that `gate` and `tune` go by hold no secret, and every user may read them."""
     kept = {name: value for name, value in variables.items() if name not in FOR_ONE_RUN}
-    write_atomically(root / SETUP / LAST_RUN, json.dumps(kept, indent=1) + "\n", mode=0o600)
+    write_atomically(root / SETUP_VARIABLES, json.dumps(kept, indent=1) + "\n", mode=0o600)
     tuning, storage = _named(TuningConfig, kept), _named(StorageConfig, kept)
     if tunes_all or tuning or storage:  # one role's repair does not make the defaults this machine's
         write_public(root / SETUP_CONFIG, render_config({}, tuning, storage, ""))
