@@ -98,8 +98,8 @@ class Installer:
                 self.make(python)
             if not uv:
                 self._unpack_side_by_side(options, batches)
-            if not uv and rest:
-                self.install_offline("--no-compile", *options, *rest)
+                if rest:
+                    self.install_offline("--no-compile", *options, *rest)
         except InstallError as error:
             hint = f"\nIf the wheels in {wheels} are damaged, remove that folder" if self.source.cache else ""
             raise InstallError(f"{error}{hint}") from None
