@@ -14,8 +14,8 @@ from ..gate.request import Request
 from ..gate.result import with_commands
 from ..node.nvml import find_pynvml
 from ..report.names import printable
-from ..report.text import describe_result
 from .started import invocation, repeating
+from .verdict import conclude
 
 RUNNING = 3
 POLL_SECONDS = 1.0
@@ -57,6 +57,4 @@ def report(arguments: argparse.Namespace) -> int:
         return RUNNING
     for text in (*state.warnings, f"this is the result of the detached gate of {state.started}"):
         tell(text)
-    result = with_commands(result, invocation(arguments, repeating(result.command_line[2:])))
-    print(json.dumps(to_json(result), indent=1) if arguments.json else describe_result(result))
-    return 0 if result.go else 1
+    return conclude(arguments, with_commands(result, invocation(arguments, repeating(result.command_line[2:]))))

@@ -27,23 +27,20 @@ from ..gate.detached.control import withdraw_go
 from ..gate.detached.state import own_folder
 from ..gate.evidence.options import FRAMEWORKS, LEVELS, SWEEP_CHOICES, Options
 from ..gate.evidence.waivers import waivers_of
-from ..gate.result import SCHEMA, Result, with_commands
+from ..gate.result import SCHEMA, with_commands
 from ..node.catalog_copy import use_node_catalog
 from ..node.installation import with_installation
 from ..node.nvml import find_pynvml
 from ..node.observe import observe
 from ..node.own_files import NODE_CONFIG
 from ..provision.stack.lock import read_lock
-from ..report.digest import digest_result
 from ..report.expect_text import expect_text, expectations_of
-from ..report.figures import headline_figures
 from ..report.names import printable
 from ..report.node_text import describe_node
-from ..report.sweep_text import describe_sweeps
-from ..report.text import describe_result
 from . import detached
 from .active_python import Choice, choose_python
 from .started import add_limit, invocation, refuse_another_machine, repeating
+from .verdict import conclude
 
 COMMANDS = {
     "bundle": "pack the evidence of this node's faults for its vendor",
@@ -145,8 +142,7 @@ def _gate(arguments: argparse.Namespace) -> int:
     result = with_commands(result, invocation(arguments, repeating(flags or ["--level", options.level])))
     if result.verdict == "fail":
         withdraw_go(own_folder(arguments.root))
-    print(json.dumps(to_json(result), indent=1) if arguments.json else _described(result, bool(arguments.sweep)))
-    return 0 if result.go else 1
+    return conclude(arguments, result)
 
 
 def _choose(config: Config, options: Options, typed: Optional[str]) -> Optional[Choice]:
@@ -159,13 +155,6 @@ def _choose(config: Config, options: Options, typed: Optional[str]) -> Optional[
 def _stage_printer() -> Callable[[str], None]:
     start = time.monotonic()
     return lambda stage: show(printable(f"{time.monotonic() - start:5.0f} s  {stage}"))
-
-
-def _described(result: Result, with_sweeps: bool) -> str:
-    """The verdict comes last, where a terminal leaves it in sight."""
-    digest = digest_result(result)
-    sweeps = describe_sweeps(digest.sweeps) if with_sweeps else ""
-    return "\n\n".join(filter(None, [sweeps, describe_result(result, figures=headline_figures([digest]))]))
 
 
 def _unused(arguments: argparse.Namespace, config: Config, options: Options) -> Iterator[str]:

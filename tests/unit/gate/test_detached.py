@@ -21,12 +21,14 @@ from ampnode.gate.evidence import cluster_member
 from ampnode.gate.evidence.devices import DeviceSelection
 from ampnode.gate.evidence.options import Options
 from ampnode.gate.request import Request
+from ampnode.gate.result import Result
 from ampnode.gate.verdicts import Verdict as Recorded
 from ampnode.gate.verdicts import save_verdict
 from ampnode.node.model import Gpu
 from ampnode.node.nvml import find_pynvml
 from ampnode.node.own_files import VERDICTS
 from ampnode.provision.tuning.config import TuningConfig
+from rig import fleets
 from rig.commands import Verdict
 from rig.machines import write_root
 
@@ -93,6 +95,14 @@ def test_it_runs_alone_is_followed_and_keeps_its_result_but_no_secret(node):
     assert (verdict.status, verdict.only("site.wait")["status"]) == (0, "pass")
     assert node.verdict("--stop").result == verdict.result
     assert not any(b"hunter2secret" in path.read_bytes() for path in node.folder.iterdir())
+
+
+def test_its_result_has_the_figures_that_a_gate_in_the_foreground_prints(node):
+    gate = node.visit()["detached"]["id"]
+    node.finish()
+    update(node.folder, gate, result=from_json(Result, fleets.with_collectives(fleets.stored("a", 2), 473, "short")))
+    status, said = node.gate("--status")
+    assert status == 0 and "all-reduce busbw 473 GB/s" in " ".join(said.split())
 
 
 def test_stopping_ends_the_job_and_is_no_go(node):
