@@ -170,13 +170,14 @@ def _devices(gpus: list[Table], jobs: dict[str, Table]) -> Iterator[tuple[str, s
 
 
 def _gpu_digest(subject: str, label: str, gpu: Table, job: Table, status: Optional[str]) -> GpuDigest:
-    device, speeds = table(job.get("device")), tables(job.get("speed"))
+    device = table(job.get("device"))
     model = word(gpu.get("name")) or word(device.get("name"))
     address, device_id = word(gpu.get("address")), word(gpu.get("device_id"))
     if gpu.get("mig_slices"):
         model += f", {(number(device.get('memory_free_mib')) or 0) / 1024:.0f} GiB slice"
     if not job:
         return GpuDigest(subject, label, address, Kind(model, device_id, "", ""), status or "skip", {}, None)
+    speeds = tables(job.get("speed"))
     sizes = "/".join(sorted({word(run.get("sizes")) for run in speeds}))
     figures = {
         sys.intern(f"{word(run.get('precision'))} {name}"): number(run.get(key))

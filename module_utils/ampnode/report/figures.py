@@ -47,7 +47,8 @@ def figures_csv(digests: Iterable[Digest]) -> str:
     """Without the byte-order mark, Excel would not read it as UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    for digest in sorted(digests, key=lambda each: natural(each.result.host)):
+    with_figures = (digest for digest in digests if any(each.figures for each in digest.measured))
+    for digest in sorted(with_figures, key=lambda each: natural(each.result.host)):
         result, cells = digest.result, _Cells()
         waivers = "; ".join(sorted({f"{each.check}: {each.waiver}" for each in waivers_in(result)}))
         host, *of_the_result = (cells[each] for each in (result.host, result.finished, result.verdict, waivers))

@@ -1,7 +1,7 @@
 """How a node's GPUs and NICs sit on PCIe, without addresses, so that like machines compare equal."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -30,13 +30,13 @@ def read_layout(node: Table) -> Layout:
     known: dict[str, list[Part]] = {}
     for address, part in _parts(node):
         known.setdefault(address, []).append(part)
-    zones: dict[str, dict[str, list[Part]]] = {}
+    zones: dict[str, dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
     devices = [(word(each.get("address")), each) for each in tables(table(node.get("topology")).get("devices"))]
     for address, device in sorted(devices, key=itemgetter(0)):
-        bridges, numa, kind = device.get("bridges"), word(device.get("numa_node")), word(device.get("kind"))
+        bridges, numa = device.get("bridges"), word(device.get("numa_node"))
         switch = word(bridges[1]) if isinstance(bridges, list) and len(bridges) >= 3 else ""
-        parts = known.pop(address, None) or [_silent(kind)]
-        zones.setdefault(f"NUMA node {numa}" if numa else "PCI", {}).setdefault(switch, []).extend(parts)
+        parts = known.pop(address, None) or [_silent(word(device.get("kind")))]
+        zones[f"NUMA node {numa}" if numa else "PCI"][switch] += parts
     if unplaced := [part for parts in known.values() for part in parts if part.kind == "gpu"]:
         zones["Place unknown"] = {"": unplaced}
     return tuple(
