@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rig import fleets
 from rig.browser import Browser
 
-NODES, ROUNDS = 4096, 3
+NODES, ROUNDS, SHORT_ROUNDS = 4096, 3, 7
 MOST_TIMES_LOADING, MOST_MEGABYTES, MOST_TIMES_A_TENTH, MOST_TIMES_IF_ALL_FAIL = 5, 1000, 12, 4
 
 
@@ -58,7 +58,7 @@ def main(scratch: Path) -> int:
     whole, tenth = (fleets.write(scratch / str(count), fleets.troubled(count)) for count in (NODES, NODES // 10))
     floors, costs, tenths = zip(*((loading(whole), reporting(whole), reporting(tenth)) for _ in range(ROUNDS)))
     failing = fleets.write(scratch / "failing", fleets.failing(NODES))
-    small_floors, small_costs = zip(*((loading(failing), reporting(failing)) for _ in range(ROUNDS)))
+    small_floors, small_costs = zip(*((loading(failing), reporting(failing)) for _ in range(SHORT_ROUNDS)))
     seconds, megabytes = min(costs).seconds, max(cost.megabytes for cost in costs)
     figures = (
         ("times json.load", seconds / min(floors), MOST_TIMES_LOADING),
