@@ -149,7 +149,7 @@ def _read(path: Path, kept: Optional[set[str]] = None) -> Union[Digest, str]:
         return str(error)
     if kept is not None:
         with contextlib.suppress(OSError):  # a fault of the history must not stop the reports
-            kept.update([path.name] * is_kept(path.parent, found.result.host, data))
+            kept.update([path.name] * is_kept(path.parent, found.result.host, data, found.result.finished))
     return found
 
 

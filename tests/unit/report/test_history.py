@@ -38,6 +38,13 @@ def test_each_result_is_kept_once_and_no_placeholder_is(tmp_path):
     assert kept(tmp_path) == saved and os.listdir(tmp_path / "history") == ["a"]
 
 
+def test_a_copied_result_that_differs_from_the_kept_one_of_its_time_is_kept_too(tmp_path, capsys):
+    result = fleets.stored("a")
+    for seconds in (1.0, 2.0, 2.0):
+        main(["report", str(fleets.write(tmp_path, [{**result, "seconds": seconds}]))])
+    assert sorted(json.loads(data)["seconds"] for data in kept(tmp_path)) == [1.0, 2.0]
+
+
 def test_the_results_of_the_release_before_the_history_are_kept_when_a_run_replaces_them(tmp_path):
     folder = shutil.copytree(CHECKOUT / "tests/released/files/reports", tmp_path / "reports")
     before = {path.stem: path.read_bytes() for path in folder.glob("gpu-*.json")}

@@ -25,6 +25,7 @@ HISTORY = "history"
 UPGRADE_FOLDERS = ("baseline", "upgraded", "rolled-back")
 NAME = re.compile(r"([0-9]{8}T[0-9]{6})Z-([0-9a-f]{16})\.json\.gz")
 STAMP = "%Y%m%dT%H%M%S"
+NO_STAMP = re.compile(r"[^0-9T]")
 DAY = 86400
 # What a result says that only stands in the place of a verdict.
 PLACEHOLDERS = ("the gate has not judged it", "it has not been tested with the other nodes", "no job ran")
@@ -63,8 +64,10 @@ def keep(folder: Path, host: str, data: bytes) -> None:
     write_packed(home / f"{stamp}Z{ending}", data)
 
 
-def is_kept(folder: Path, host: str, data: bytes) -> bool:
-    return _holds(host_folder(folder, host), _ending(data))
+def is_kept(folder: Path, host: str, data: bytes, finished: str = "") -> bool:
+    """Most results are named by the time when they `finished`, which spares listing the host's history."""
+    home, ending = host_folder(folder, host), _ending(data)
+    return os.access(f"{home}/{NO_STAMP.sub('', finished[:19])}Z{ending}", os.F_OK) or _holds(home, ending)
 
 
 def keep_file(path: Path) -> None:
